@@ -1,0 +1,40 @@
+"""What `aggregate` returns, for every method and answer kind."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Result:
+    """The consensus. Frames about tasks are indexed by task, and labels keep the caller's own type.
+
+    Attributes:
+        labels: One row a task: `label`, `confidence`, `votes`, `status` (settled, open, disputed), `source`
+            (gold, consensus, single, model) and `priority`, the worth of one more vote. A task with neither
+            a vote nor a domain vote has no label and no source, and confidence 0.
+        annotators: One row an annotator: `votes` and `accuracy`, then whatever else the method learns.
+        probabilities: Tasks by classes.
+        domain_votes: Tasks by classes, from content alone and out of sample; NaN where there is none.
+        prefills: `label` and calibrated `confidence` from the domain vote alone, for tasks that have one.
+        scores: A score an item, for pairwise answers.
+        regions: One row a region, for spans, boxes and masks.
+        method: The method that ran.
+        alpha0: What the domain vote is worth, in votes, where there is one.
+        notes: What a person should know about this result, in sentences.
+        learned: The fitted parameters as plain JSON values. `aggregate(..., learned=...)` applies them to
+            new votes without fitting again.
+    """
+
+    labels: pd.DataFrame
+    annotators: pd.DataFrame
+    method: str
+    probabilities: pd.DataFrame | None = None
+    domain_votes: pd.DataFrame | None = None
+    prefills: pd.DataFrame | None = None
+    scores: pd.Series | None = None
+    regions: pd.DataFrame | None = None
+    alpha0: float | None = None
+    notes: tuple[str, ...] = ()
+    learned: dict[str, Any] = field(default_factory=dict, repr=False)
