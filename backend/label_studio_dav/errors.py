@@ -7,3 +7,7 @@ class DavError(Exception):
 
 class InputError(DavError, ValueError):
     """Votes, tasks, a file or a setting that cannot be used."""
+
+
+class UnknownLabel(InputError):
+    """An answer names an option that its control does not have. The message is that name."""

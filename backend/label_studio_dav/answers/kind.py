@@ -1,0 +1,134 @@
+"""The seam between answer kinds and everything else: a new kind subclasses `Kind` and joins `KINDS`.
+
+An answer is a plain JSON value in a form of the kind's own choosing. Equal answers compare equal.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from label_studio_dav.answers.problem import Problem
+from label_studio_dav.answers.result import Result
+
+Answer = Any
+Item = dict[str, Any]
+"""One entry of an annotation's or a prediction's `result`."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A control is shown only while one of `values` is chosen in `control`, or, if not `selected`, while none is.
+
+    No `control` stands for any control, and no `values` for any value.
+    """
+
+    control: str | None
+    values: tuple[str, ...]
+    selected: bool = True
+
+
+@dataclass(frozen=True)
+class Control:
+    """A question in a labelling config.
+
+    Attributes:
+        tag: In lower case, as in the `type` of its result items.
+        attributes: The tag's attributes, by their names in lower case.
+        paths: The options as annotations store them, aliases applied, each with its ancestors first.
+        options_key: The key of the task data that holds further options.
+        target: The attributes of the object tag that `to_name` names, and its `tag`.
+        conditions: All of these must hold for the control to be shown.
+    """
+
+    name: str
+    tag: str
+    to_name: str
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    paths: tuple[tuple[str, ...], ...] = ()
+    options_key: str | None = None
+    target: Mapping[str, str] = field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Each option's own name, in the config's order."""
+        return tuple(dict.fromkeys(path[-1] for path in self.paths))
+
+    def flag(self, name: str) -> bool:
+        """Whether a boolean attribute is on."""
+        return self.attributes.get(name, "").lower() == "true"
+
+    def item(self, value: dict[str, Any], **extra: Any) -> Item:
+        """A result item of this control."""
+        return {"from_name": self.name, "to_name": self.to_name, "type": self.tag, "value": value, **extra}
+
+
+class Kind(ABC):
+    """One kind of answer: how Label Studio stores it, how it lies in a table, and how votes are merged."""
+
+    name: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]] = ("label",)
+    """What a table of votes must have beside `task` and `annotator`."""
+    needs_task: ClassVar[bool] = True
+    """False where votes compare items and may come without a `task` column."""
+    uses_content: ClassVar[bool] = False
+    """Whether task content gives a domain vote."""
+    incremental: ClassVar[bool] = False
+    """Whether `fit` can apply `Problem.learned` to a few tasks alone."""
+
+    @property
+    @abstractmethod
+    def methods(self) -> tuple[str, ...]:
+        """The names that `method` accepts, `auto` among them."""
+
+    @abstractmethod
+    def fit(self, problem: Problem) -> Result:
+        """Merge the votes."""
+
+    @abstractmethod
+    def handles(self, control: Control) -> bool:
+        """Whether the control's answers are of this kind."""
+
+    @abstractmethod
+    def read(self, control: Control, items: list[Item], data: Mapping[str, Any]) -> Answer | None:
+        """The answer in one annotation's items for the control, on a task with this `data`; None for no answer.
+
+        `items` is empty where the control was shown and left untouched. Raises `InputError` for items that the
+        control could not have produced, and `UnknownLabel` for an option that it does not have.
+        """
+
+    @abstractmethod
+    def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:
+        """The items that make Label Studio's editor show the answer."""
+
+    def classes(self, control: Control) -> tuple[Any, ...] | None:
+        """`Problem.classes` for the control."""
+        return None
+
+    def rows(self, answer: Answer) -> Iterable[dict[str, Any]]:
+        """An answer as rows of a table of votes, without `task` and `annotator`."""
+        return [{"label": answer}]
+
+    def answers(self, result: Result) -> dict[Any, Answer]:
+        """The consensus by task, for the tasks that have one."""
+        return _labelled(result.labels)
+
+    def prefills(self, result: Result) -> dict[Any, Answer]:
+        """The domain vote's own answer by task, for the tasks in `result.prefills`."""
+        return {} if result.prefills is None else _labelled(result.prefills)
+
+    def describe(self, answer: Answer) -> str:
+        """An answer in a few words, for pages and spreadsheets."""
+        return str(answer)
+
+    def distance(self, first: Answer, second: Answer) -> float:
+        """How far apart two answers are: 0 if they are the same, and at most 1 unless the kind has units."""
+        return float(first != second)
+
+
+def _labelled(frame: pd.DataFrame) -> dict[Any, Answer]:
+    labels = frame["label"].dropna()
+    return dict(zip(labels.index.tolist(), labels.tolist(), strict=True))
