@@ -18,6 +18,7 @@ class Result:
         probabilities: Tasks by classes.
         domain_votes: Tasks by classes, from content alone and out of sample; NaN where there is none.
         prefills: `label` and calibrated `confidence` from the domain vote alone, for tasks that have one.
+        unreviewed: The `label` and `confidence` that each gold task would have had without its gold.
         scores: A score an item, for pairwise answers.
         regions: One row a region, for spans, boxes and masks.
         method: The method that ran.
@@ -33,6 +34,7 @@ class Result:
     probabilities: pd.DataFrame | None = None
     domain_votes: pd.DataFrame | None = None
     prefills: pd.DataFrame | None = None
+    unreviewed: pd.DataFrame | None = None
     scores: pd.Series | None = None
     regions: pd.DataFrame | None = None
     alpha0: float | None = None

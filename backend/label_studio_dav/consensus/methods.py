@@ -1,0 +1,113 @@
+"""The methods for single choices. To add one, write a function from `Evidence` to `Estimate` and list it in `METHODS`.
+
+A method gives the labels and their probabilities. Confidence, status and priority come from `belief`, for all alike.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from label_studio_dav.consensus.em import expectation_maximisation, full_confusion, one_coin
+from label_studio_dav.consensus.rows import normalise, row_sums
+from label_studio_dav.consensus.votes import Votes
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a method works from: at least one vote and two classes, unless `learned` is given.
+
+    Attributes:
+        domain: The out-of-sample domain vote, tasks by classes, NaN where there is none.
+        posterior: What the default model believes, tasks by classes.
+        alpha0: The weight of the domain vote, or None to learn it.
+        learned: `Estimate.learned` of an earlier fit, for an `incremental` method.
+    """
+
+    votes: Votes
+    domain: np.ndarray | None = None
+    posterior: np.ndarray | None = None
+    alpha0: float | None = None
+    learned: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A method's answer.
+
+    Attributes:
+        probabilities: Tasks by classes. The rows of gold tasks should not show their own gold.
+        annotators: Further columns for `Result.annotators`.
+        learned: Plain JSON values.
+    """
+
+    probabilities: np.ndarray
+    alpha0: float | None = None
+    annotators: dict[str, np.ndarray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    learned: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to merge votes.
+
+    Attributes:
+        uses_domain: Whether the domain vote has a part in its labels.
+        incremental: Whether it can label a few tasks alone, given `Evidence.learned`.
+    """
+
+    fit: Callable[[Evidence], Estimate]
+    uses_domain: bool = False
+    incremental: bool = False
+
+
+def auto(evidence: Evidence) -> Estimate:
+    """The default model's own posterior."""
+    assert evidence.posterior is not None
+    return Estimate(evidence.posterior)
+
+
+def majority(evidence: Evidence) -> Estimate:
+    """Each class's share of the votes."""
+    return Estimate(normalise(evidence.votes.counts()))
+
+
+def dav(evidence: Evidence) -> Estimate:
+    """Domain-aware voting, Eq. 5 of Beñaran-Muñoz et al.: (votes for c + α₀ q(c | x)) / (votes + α₀)."""
+    counts, domain = evidence.votes.counts(), evidence.domain
+    if domain is None:
+        return Estimate(normalise(counts), learned=evidence.learned or {"alpha0": evidence.alpha0})
+    alpha0 = evidence.learned["alpha0"] if evidence.learned else evidence.alpha0
+    if alpha0 is None:
+        alpha0 = likeliest_alpha0(evidence.votes, domain)
+    weight = np.where(evidence.votes.per_task > 0, alpha0, 1)[:, None]
+    return Estimate(normalise(counts + weight * np.nan_to_num(domain)), alpha0, learned={"alpha0": alpha0})
+
+
+def likeliest_alpha0(votes: Votes, domain: np.ndarray) -> float:
+    """The α₀ that maximises the Dirichlet-multinomial likelihood of the votes, under a weak prior around 1."""
+    from scipy.optimize import minimize_scalar
+
+    counts = votes.where(~votes.accepted).counts()
+    telling = np.flatnonzero((row_sums(counts) > 1) & ~np.isnan(domain[:, 0]))[:50_000]
+    counts, shares = counts[telling], np.maximum(domain[telling], 1e-3)
+    totals, cast = row_sums(counts), counts > 0
+
+    def loss(log_alpha0: float) -> float:
+        alpha0 = np.exp(log_alpha0)
+        fit = (gammaln(counts[cast] + alpha0 * shares[cast]) - gammaln(alpha0 * shares[cast])).sum()
+        return log_alpha0**2 / 2 - fit - (gammaln(alpha0) - gammaln(totals + alpha0)).sum()
+
+    return round(float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 3)
+
+
+METHODS: dict[str, Method] = {
+    "auto": Method(auto, uses_domain=True, incremental=True),
+    "dav": Method(dav, uses_domain=True, incremental=True),
+    "majority": Method(majority, incremental=True),
+    "dawid_skene": Method(lambda evidence: Estimate(expectation_maximisation(evidence.votes, full_confusion))),
+    "one_coin": Method(lambda evidence: Estimate(expectation_maximisation(evidence.votes, one_coin))),
+}

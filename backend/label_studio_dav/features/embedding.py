@@ -1,0 +1,75 @@
+"""Sentence embeddings from an ONNX model on the Hugging Face hub or in a folder."""
+
+import json
+import threading
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from label_studio_dav.errors import DavError
+from label_studio_dav.features.cache import Cache, cached_vectors
+
+MAX_CHARACTERS = 2000
+"""Models read a few hundred tokens. The rest of a longer text still counts through its terms."""
+_MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_LOADING = threading.Lock()
+
+
+def embed(texts: list[str], model: str, cache: Cache | None) -> np.ndarray:
+    """A row of unit length for each text, and of zeros for an empty one. Raises `DavError` if the model fails."""
+
+    def compute(batch: list[str]) -> np.ndarray:
+        with _LOADING:
+            encoder = _load(model)
+        # One at a time: a quantised model scales by batch, so a text's vector would depend on its neighbours.
+        return np.array(list(encoder.embed(batch, batch_size=1)))
+
+    clipped = [text[:MAX_CHARACTERS].encode(errors="replace").decode() for text in texts]
+    vectors = np.nan_to_num(cached_vectors(cache, f"text:1:{model}", clipped, compute), copy=False)
+    vectors[[not text for text in texts]] = 0
+    return vectors
+
+
+@lru_cache(maxsize=2)
+def _load(model: str) -> Any:
+    try:
+        from fastembed import TextEmbedding
+        from fastembed.common.model_description import ModelSource, PoolingType
+
+        folder, file = _locate(model)
+        pooling = folder / "1_Pooling" / "config.json"
+        first_token = pooling.exists() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
+        name = f"label-studio-dav/{folder}"
+        with suppress(ValueError):  # registered already
+            TextEmbedding.add_custom_model(
+                name, PoolingType.CLS if first_token else PoolingType.MEAN, True, ModelSource(hf=model), 0, file
+            )
+        return TextEmbedding(name, cache_dir=str(folder), specific_model_path=str(folder), threads=1)
+    except Exception as error:  # the hub, the tokenizer and onnxruntime share no class of error
+        raise DavError(str(error).strip().partition("\n")[0] or type(error).__name__) from error
+
+
+def _locate(model: str) -> tuple[Path, str]:
+    """The model's folder and its ONNX file, downloading only what is not here yet."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    folder = Path(model).expanduser()
+    if not folder.is_dir():
+        with suppress(LocalEntryNotFoundError):
+            folder = Path(snapshot_download(model, allow_patterns=["tokenizer.json"], local_files_only=True))
+        for file in _MODEL_FILES:
+            if _model_file(folder):
+                break
+            folder = Path(snapshot_download(model, allow_patterns=["*.json", file, f"{file}_data"]))
+    if not (found := _model_file(folder)):
+        raise FileNotFoundError(f"it needs tokenizer.json and one of {', '.join(_MODEL_FILES)}")
+    return folder, found
+
+
+def _model_file(folder: Path) -> str | None:
+    complete = all((folder / name).exists() for name in ("tokenizer.json", "tokenizer_config.json"))
+    return next((file for file in _MODEL_FILES if complete and (folder / file).exists()), None)
