@@ -11,6 +11,7 @@ from label_studio_dav.consensus.blocks import Block, Features
 from label_studio_dav.errors import InputError
 from label_studio_dav.features.cache import Cache
 from label_studio_dav.features.columns import Column, ContentType, split_column
+from label_studio_dav.features.media import Encoder, Fetch, describe_files
 from label_studio_dav.features.table import table_block
 from label_studio_dav.features.vectors import stack_vectors, vector_block
 
@@ -36,7 +37,7 @@ def read_content(
     tasks: pd.DataFrame,
     *,
     types: Mapping[str, ContentType] | None = None,
-    fetch: Callable[[Any, str], bytes] | None = None,
+    fetch: Fetch | None = None,
     cache: Cache | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Content:
@@ -47,7 +48,8 @@ def read_content(
         types: What columns hold. The others are inferred from their values.
         fetch: Returns the bytes of an image or a recording, given the task and the value that names the file,
             or raises `DavError` or `OSError`. Called from several threads. Without it, values are local paths.
-        cache: Where embeddings and descriptors are kept between calls. By default, in this process.
+        cache: Where embeddings and descriptors are kept between calls. By default, in this process. Given
+            both `cache` and `fetch`, a file that was read once is not fetched again.
         progress: Called with a short sentence as slow work goes on.
     """
     types = types or {}
@@ -81,7 +83,7 @@ def read_content(
     for column in columns:
         if column.type not in ("image", "audio", "vector"):
             continue
-        block, present, failed = _describe(column, index, fetch, cache, report)
+        block, present, failed = _describe(column, index, fetch, cache, report, notes)
         blocks.append(block)
         has_content |= present
         if failed:
@@ -99,22 +101,33 @@ def read_content(
 def _describe(
     column: Column,
     index: pd.Index,
-    fetch: Callable[[Any, str], bytes] | None,
+    fetch: Fetch | None,
     cache: Cache | None,
     report: Callable[[str], None],
+    notes: list[str],
 ) -> tuple[Block | None, np.ndarray, dict[int, str]]:
-    """The block for a column of vectors or files, which rows are in it, and why others failed."""
+    """The block for a column of vectors or files, which rows are in it, and why others failed. Adds to `notes`."""
     if column.type == "vector":
         matrix, failed = stack_vectors(column.values)
-        to_block = vector_block
+        to_block: Callable[[str, np.ndarray], Block | None] = vector_block
     else:
-        from label_studio_dav.features.media import describe_files, encoder_for
-
-        encoder = encoder_for(column.type)
+        encoder = _encoder(column.type)
+        notes += [note for note in encoder.notes if note not in notes]
         matrix, failed = describe_files(column, index, encoder, fetch, cache, report)
         to_block = encoder.to_block
     present = np.isfinite(matrix).all(axis=1)
     return to_block(column.name, matrix) if present.any() else None, present, failed
+
+
+def _encoder(kind: str) -> Encoder:
+    # Imported late, so that tables and text need neither Pillow nor libsndfile.
+    if kind == "image":
+        from label_studio_dav.features.image import image_encoder
+
+        return image_encoder()
+    from label_studio_dav.features.audio import audio_encoder
+
+    return audio_encoder()
 
 
 def _failure_note(name: str, index: pd.Index, failed: dict[int, str], *, everything: bool) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.consensus.blocks import Block
-from label_studio_dav.features.table import table_block
+from label_studio_dav.features.table import standardise
 
 
 def stack_vectors(values: pd.Series) -> tuple[np.ndarray, dict[int, str]]:
@@ -34,8 +34,27 @@ def embedding_block(name: str, matrix: np.ndarray) -> Block:
 
 def measurement_block(name: str, matrix: np.ndarray) -> Block | None:
     """Standardised columns, for numbers that each have a scale of their own. None if none of them varies."""
-    block = table_block([pd.Series(column) for column in matrix.T])
-    return block and Block(name, "table", block.matrix)
+    columns = [column for values in matrix.T if (column := standardise(values)) is not None]
+    return Block(name, "table", np.column_stack(columns)) if columns else None
+
+
+def grouped_block(name: str, matrix: np.ndarray, *, widths: list[int]) -> Block | None:
+    """Centred columns, for groups of numbers that share a scale, such as the bins of a histogram.
+
+    Each group gets the same total variance, and the mean variance is 1. Scaling column by column would blow up
+    the noise in bins that are nearly always empty. None if nothing varies.
+    """
+    known = np.isfinite(matrix).all(axis=1)
+    groups = []
+    for group in np.split(matrix, np.cumsum(widths)[:-1], axis=1):
+        variances = group[known].var(axis=0, dtype=float)
+        if (varies := variances > 1e-10).any():
+            centred = group[:, varies] - group[known].mean(axis=0, dtype=float)[varies].astype(np.float32)
+            groups.append(np.nan_to_num(centred) / np.float32(np.sqrt(variances.sum())))
+    if not groups:
+        return None
+    joined = np.hstack(groups)
+    return Block(name, "table", joined * np.float32(np.sqrt(joined.shape[1] / len(groups))))
 
 
 def vector_block(name: str, matrix: np.ndarray) -> Block | None:
