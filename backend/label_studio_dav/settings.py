@@ -1,10 +1,12 @@
 """What operators set in the environment, and what admins set per project."""
 
+import difflib
 import json
+import reprlib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from label_studio_dav.errors import InputError
@@ -46,16 +48,138 @@ class ProjectSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, strict=True)
 
-    alpha0: Annotated[float, Field(ge=0)] | Literal["auto"] = Field(
+    alpha0: Annotated[float, Field(ge=0, le=1e6)] | Literal["auto"] = Field(
         "auto",
         title="α₀",
         description="Weight of the domain vote, in votes. A number selects `dav`, and 0 is majority vote.",
     )
+    method: str = Field("auto", title="Method", description="How votes are merged, for every control.")
+    methods: dict[str, str] = Field(
+        {}, title="Methods by control", description='Exceptions to `method`, such as `{"transcript": "rover"}`.'
+    )
+    voter: str = Field("auto", title="Domain voter", description="The model of the content that casts the domain vote.")
+    fields: list[str] | None = Field(
+        None,
+        title="Content fields",
+        description="Keys of the task data to learn from. By default, those that annotators are shown.",
+    )
+    model_version: str | None = Field(
+        None,
+        title="Your own model",
+        description="A version of the project's predictions that votes too, with the weight that it earns.",
+    )
+    ground_truth: Literal["ignore", "marked", "all"] = Field(
+        "ignore",
+        title="Ground-truth flags",
+        description="Which flagged annotations are gold: none, those `marked` in Label Studio, or `all`, "
+        "including imported ones, which Label Studio flags by itself.",
+    )
+    target_accuracy: float = Field(
+        0.95, gt=0, lt=1, title="Target accuracy", description="How accurate the settled labels are, taken together."
+    )
+    confidence_floor: float = Field(
+        0.8, ge=0, lt=1, title="Confidence floor", description="No label is settled below this confidence."
+    )
+    prefill: bool = Field(True, title="Prefill", description="Offer the domain vote on tasks that have no votes.")
+    prefill_confidence: float = Field(
+        0.8, ge=0, le=1, title="Prefill confidence", description="A domain vote below this is not offered."
+    )
+    blind_share: float = Field(
+        0.2,
+        ge=0,
+        le=1,
+        title="Blind share",
+        description="The share of tasks, drawn at random, that is never prefilled, to keep the model honest.",
+    )
+    budget: Literal["advise", "steer"] = Field(
+        "advise",
+        title="Budget",
+        description="`advise` reports what could be saved. `steer` closes settled tasks and reopens doubtful ones.",
+    )
+    min_votes: int = Field(1, ge=1, le=100, title="Fewest votes", description="Under `steer`, the least a task gets.")
+    max_votes: int = Field(5, ge=1, le=100, title="Most votes", description="Under `steer`, the most a task gets.")
+    total_votes: int | None = Field(
+        None, ge=0, title="Total budget", description="Under `steer`, the annotations that the whole project may take."
+    )
+    close_on_model: bool = Field(
+        False,
+        title="Close on the domain vote",
+        description="Under `steer`, close tasks that nobody has voted on, for as long as the audit backs it.",
+    )
+    price_per_vote: float | None = Field(
+        None, ge=0, title="Price per vote", description="Puts the ledger in money, in any currency."
+    )
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.min_votes > self.max_votes:
+            raise ValueError(f"min_votes ({self.min_votes}) is above max_votes ({self.max_votes})")
+        if self.alpha0 != "auto" and self.method not in ("auto", "dav"):
+            raise ValueError(f"alpha0 is the weight in method dav and cannot apply to {self.method}")
+        if self.model_version and self.model_version.startswith("dav-"):
+            raise ValueError("model_version names our own predictions, which cannot vote for themselves")
+        return self
 
 
-def parse_settings(extra_params: Any) -> ProjectSettings:
-    """Validate extra parameters as Label Studio stores them: an object, JSON text or nothing."""
+def extra_parameters(stored: Any) -> dict[str, Any]:
+    """Extra parameters as Label Studio stores them (an object, JSON text or nothing), as an object."""
+    if isinstance(stored, str):
+        try:
+            stored = json.loads(stored.strip() or "null")
+        except (ValueError, RecursionError) as error:
+            raise InputError(f'The extra parameters are not JSON, such as {{"alpha0": 2}}: {error}.') from None
+    if not isinstance(stored, dict | None):
+        raise InputError('The extra parameters must be a JSON object, such as {"alpha0": 2}.')
+    return stored or {}
+
+
+def parse_settings(stored: Any) -> ProjectSettings:
+    """Validate extra parameters. The error names each setting that is wrong, and its value."""
     try:
-        return ProjectSettings.model_validate(json.loads(extra_params))
+        return ProjectSettings.model_validate(extra_parameters(stored))
     except ValidationError as error:
-        raise InputError(str(error)) from error
+        raise InputError(_explain(error)) from None
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """Settings from `NAME=VALUE` texts. An empty value gives None, which restores the default."""
+    changes: dict[str, Any] = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"{assignment!r} is not NAME=VALUE, such as alpha0=2.")
+        try:
+            value = json.loads(text or "null")
+        except ValueError:
+            value = text
+        if name == "fields" and isinstance(value, str):
+            value = [key.strip() for key in value.split(",")]
+        elif name == "model_version" and value is not None and not isinstance(value, str):
+            value = text
+        changes[name] = value
+    return changes
+
+
+def load_environment() -> Environment:
+    """The environment's settings, or an error that names the variable."""
+    try:
+        return Environment()
+    except ValidationError as error:
+        causes = [f"DAV_{str(problem['loc'][0]).upper()}: {problem['msg']}." for problem in error.errors()]
+        raise InputError(" ".join(causes)) from None
+
+
+def _explain(error: ValidationError) -> str:
+    causes: dict[str, str] = {}
+    for problem in error.errors():
+        name = str(problem["loc"][0])[:60] if problem["loc"] else ""
+        if not name:
+            cause = str(problem["ctx"]["error"])
+        elif problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(name.lower(), ProjectSettings.model_fields, n=1)
+            cause = f"{name!r} is not a setting" + (f"; the closest is {close[0]}" if close else "")
+        else:
+            rule = 'it must be "auto" or a number from 0 to a million' if name == "alpha0" else problem["msg"]
+            cause = f"{name} cannot be {reprlib.repr(problem['input'])}: {rule[0].lower()}{rule[1:]}"
+        causes.setdefault(name, f"{cause}.")
+    return " ".join(causes.values())

@@ -1,0 +1,1 @@
+"""Everything that knows Label Studio's API and formats."""

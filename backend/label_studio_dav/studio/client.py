@@ -1,0 +1,208 @@
+"""Calls to Label Studio. The SDK signs them; replies stay plain JSON, which is several times faster to read."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import Any
+
+import httpx
+
+from label_studio_dav.errors import DavError
+from label_studio_dav.settings import Environment
+from label_studio_dav.studio.tasks import FIELDS, Task, parse_task
+
+TIMEOUT = 30.0
+BULK_TIMEOUT = 1800.0
+TOKEN_ADVICE = (
+    "Set LABEL_STUDIO_API_KEY to a personal access token from Account & Settings in Label Studio. "
+    "Legacy tokens work only where the organisation has enabled them."
+)
+
+
+class StudioError(DavError):
+    """Label Studio refused a call, or gave no answer, in which case `status` is None."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Totals:
+    """How much Label Studio holds in a range of tasks."""
+
+    tasks: int
+    predictions: int
+
+
+class Studio:
+    """One Label Studio. No call is retried, since a repeated write would store a prediction twice."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url.rstrip("/")
+        self._token = token.strip()
+        self._now = datetime.now(UTC)
+
+    @classmethod
+    def from_environment(cls, environment: Environment) -> "Studio":
+        """The Label Studio that `LABEL_STUDIO_URL` and `LABEL_STUDIO_API_KEY` name."""
+        if environment.studio_token is None:
+            raise DavError(f"There is no Label Studio token. {TOKEN_ADVICE}")
+        return cls(environment.studio_url, environment.studio_token.get_secret_value())
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        return httpx.Client(timeout=httpx.Timeout(TIMEOUT, connect=5), follow_redirects=False)
+
+    @cached_property
+    def _sdk(self) -> Any:
+        from label_studio_sdk import LabelStudio
+
+        return LabelStudio(base_url=self.url, api_key=self._token, httpx_client=self._http, max_retries=0)
+
+    def auth_headers(self, refresh: bool = False) -> dict[str, str]:
+        """The header for a request to this Label Studio. A personal token is exchanged and renewed as needed."""
+        from label_studio_sdk.core.api_error import ApiError
+
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise StudioError(f"The token holds characters that no Label Studio token has. {TOKEN_ADVICE}", 401)
+        try:
+            return dict(self._sdk.get_auth_headers(refresh=refresh))
+        except ApiError as error:
+            raise _refusal("the token exchange", error.status_code or 401, error.body) from None
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+            raise self._silence(error) from None
+
+    def call(self, method: str, path: str, body: Any = None, *, timeout: float = TIMEOUT, **params: str | int) -> Any:
+        """The JSON reply of one API call, such as `call("GET", "projects/1")`."""
+        for refresh in (False, True):
+            self.auth_headers(refresh)
+            try:
+                reply = self._sdk._client_wrapper.httpx_client.request(
+                    f"api/{path}",
+                    method=method,
+                    params=params,
+                    json=body,
+                    request_options={"timeout_in_seconds": timeout},
+                )
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                raise self._silence(error) from None
+            if reply.status_code != 401:
+                break
+        try:
+            content = reply.json() if reply.content else None
+        except ValueError:
+            status = reply.status_code
+            advice = "" if status >= 429 else " Check that LABEL_STUDIO_URL is Label Studio's own, final address."
+            raise StudioError(f"{self.url} answered {method} /api/{path} with {status} and no JSON.{advice}") from None
+        if not reply.is_success:
+            raise _refusal(f"{method} /api/{path}", reply.status_code, content)
+        self._now = parsedate_to_datetime(reply.headers["date"]) if "date" in reply.headers else datetime.now(UTC)
+        return content
+
+    @property
+    def clock(self) -> datetime:
+        """Label Studio's own time at its latest reply, to the second."""
+        return self._now
+
+    def project(self, project: int) -> dict[str, Any]:
+        """A project's settings."""
+        fields = "id,title,created_at,label_config,model_version,show_collab_predictions,maximum_annotations"
+        try:
+            return dict(self.call("GET", f"projects/{project}/", include=fields))
+        except StudioError as error:
+            if error.status == 404:
+                raise StudioError(f"Label Studio has no project {project} that this token can see.", 404) from None
+            raise
+
+    def projects(self) -> list[dict[str, Any]]:
+        """The `id` and `title` of every project."""
+        found: list[dict[str, Any]] = []
+        for page in range(1, 1000):
+            reply = self.call("GET", "projects/", include="id,title", page=page, page_size=100)
+            found += reply["results"]
+            if not reply["next"]:
+                break
+        return found
+
+    def backends(self, project: int) -> list[dict[str, Any]]:
+        """A project's ML backends, oldest first. Label Studio calls each one's `/health` and `/setup` to answer."""
+        return sorted(self.call("GET", "ml/", project=project), key=lambda backend: backend["id"])
+
+    def webhooks(self, project: int) -> list[dict[str, Any]]:
+        """A project's webhooks."""
+        return list(self.call("GET", "webhooks/", project=project))
+
+    def users(self) -> dict[str, str]:
+        """Each member's name or address, by user id."""
+        return {
+            str(user["id"]): f"{user['first_name']} {user['last_name']}".strip() or user["email"]
+            for user in self.call("GET", "users/")
+        }
+
+    def tasks(
+        self, project: int, limit: int, *, after: int = 0, upto: int | None = None, since: datetime | None = None
+    ) -> tuple[list[Task], bool]:
+        """The first tasks with `after` < id ≤ `upto` that changed `since`, in order of id, and whether more follow.
+
+        Paging by id, unlike paging by number, skips nothing when tasks are deleted meanwhile.
+        """
+        reply = self._list(project, limit, FIELDS, _query(after, upto, since))
+        return [parse_task(task) for task in reply["tasks"]], reply["total"] > len(reply["tasks"]) > 0
+
+    def tasks_by_id(self, project: int, ids: list[int]) -> list[Task]:
+        """Those of a few tasks that still exist. The ids must fit in a URL: a hundred do."""
+        query = {"selectedItems": {"all": False, "included": ids}}
+        return [parse_task(task) for task in self._list(project, len(ids), FIELDS, query)["tasks"]]
+
+    def totals(self, project: int, *, after: int = 0, upto: int | None = None) -> Totals:
+        """Counts over the tasks with `after` < id ≤ `upto`."""
+        reply = self._list(project, 1, "id", _query(after, upto, None))
+        return Totals(reply["total"], reply["total_predictions"])
+
+    def _list(self, project: int, limit: int, fields: str, query: dict[str, Any]) -> Any:
+        return self.call(
+            "GET",
+            "tasks/",
+            timeout=4 * TIMEOUT,
+            project=project,
+            page_size=limit,
+            fields="all",
+            include=fields,
+            resolve_uri="false",
+            query=json.dumps(query, separators=(",", ":")),
+        )
+
+    def _silence(self, error: Exception) -> StudioError:
+        if isinstance(error, httpx.ReadTimeout):
+            return StudioError(f"Label Studio at {self.url} took too long to answer.")
+        return StudioError(
+            f"Label Studio does not answer at {self.url} ({type(error).__name__}). Check that it runs and that "
+            "LABEL_STUDIO_URL is its address as seen from here: in a container, localhost is the container itself."
+        )
+
+
+def _query(after: int, upto: int | None, since: datetime | None) -> dict[str, Any]:
+    moment = since and since.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    conditions = [
+        ("id", "greater", "Number", after),
+        ("id", "less_or_equal", "Number", upto),
+        ("updated_at", "greater", "Datetime", moment),
+    ]
+    items = [
+        {"filter": f"filter:tasks:{field}", "operator": operator, "type": kind, "value": value}
+        for field, operator, kind, value in conditions
+        if value
+    ]
+    return {"filters": {"conjunction": "and", "items": items}, "ordering": ["tasks:id"]}
+
+
+def _refusal(what: str, status: int, content: Any) -> StudioError:
+    if status == 401:
+        return StudioError(f"Label Studio refused the token. {TOKEN_ADVICE}", status)
+    detail = (content.get("validation_errors") or content.get("detail")) if isinstance(content, dict) else None
+    # Replies about tasks and predictions quote their content, which must stay out of logs.
+    quoted = f": {str(detail)[:300]}" if detail and status < 500 and "/ml" in what else ""
+    return StudioError(f"Label Studio answered {what} with {status}{quoted}.", status)
