@@ -13,7 +13,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from label_studio_dav.errors import InputError
 from label_studio_dav.features.media import Encoder
 from label_studio_dav.features.vectors import embedding_block, grouped_block
-from label_studio_dav.settings import Environment
+from label_studio_dav.settings import load_environment
 
 MAX_PIXELS = 64_000_000
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF")  # some of Pillow's others start outside programs
@@ -33,7 +33,7 @@ def image_encoder() -> Encoder:
         lambda file: np.concatenate(_descriptors(open_image(file, _SIDE))),
         partial(grouped_block, widths=widths),
     )
-    model = Environment().image_model
+    model = load_environment().image_model
     if model is None:
         return simple
     try:

@@ -1,0 +1,160 @@
+"""`aggregate`: a consensus from files, with no server."""
+
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from label_studio_dav.cli.file_options import reads_files
+from label_studio_dav.errors import InputError
+
+if TYPE_CHECKING:
+    from label_studio_dav.answers.kind import Item
+    from label_studio_dav.answers.result import Result
+    from label_studio_dav.files import Inputs, ReadOptions
+
+_DETAILS = ("annotators", "regions", "scores")
+
+
+@reads_files
+def aggregate(
+    votes: Annotated[
+        list[Path], typer.Argument(help="Label Studio JSON exports, or CSV, TSV, xlsx, Parquet or JSON Lines tables.")
+    ],
+    *,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help=".csv, .tsv, .xlsx, .jsonl, .parquet, or .json to import into Label Studio. `-` prints CSV.",
+        ),
+    ],
+    tasks: Annotated[Path | None, typer.Option(metavar="FILE", help="A row a task, with its content.")] = None,
+    gold: Annotated[Path | None, typer.Option(metavar="FILE", help="Right answers for a random sample.")] = None,
+    domain_votes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own model's probabilities, a column a class.")
+    ] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="Such as auto, dav, majority or dawid_skene.")] = "auto",
+    alpha0: Annotated[str, typer.Option(metavar="VOTES", help="The weight of the domain vote, or auto.")] = "auto",
+    voter: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="auto, knn, logistic, forest, or a scikit-learn classifier: 'SVC(C=3)'."),
+    ] = "auto",
+    target_accuracy: Annotated[
+        float, typer.Option(metavar="SHARE", help="How accurate the settled labels must be, taken together.")
+    ] = 0.95,
+    with_data: Annotated[
+        bool | None,
+        typer.Option("--with-data/--without-data", help="Write the tasks' data too. Exports do by default."),
+    ] = None,
+    save: Annotated[
+        list[str] | None, typer.Option(metavar="TABLE=FILE", help=f"Also write one of: {', '.join(_DETAILS)}.")
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show only notes and errors.")] = False,
+    options: "ReadOptions",
+) -> None:
+    """Merge the votes in files into one label a task."""
+    from label_studio_dav import aggregation, files
+    from label_studio_dav.cli.classifiers import named_classifier
+    from label_studio_dav.cli.progress import show_progress
+
+    details = dict(map(_detail, save or ()))
+    printing = str(output) == "-"
+    targets = [*([] if printing else [output]), *details.values()]
+    for target in targets:
+        files.check_output(target, inputs=filter(None, [*votes, tasks, gold, domain_votes, options.config]))
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise InputError("Each output needs a file of its own.")
+    settings: dict[str, Any] = {"method": method, "alpha0": _number(alpha0), "voter": named_classifier(voter)}
+
+    with show_progress(quiet) as progress:
+        inputs = files.load_inputs(
+            votes, tasks=tasks, gold=gold, domain_votes=domain_votes, options=options, progress=progress
+        )
+        content = inputs.content(progress)
+        progress(f"Merging {len(inputs.votes):,} rows of votes")
+        result = aggregation.aggregate(
+            inputs.votes,
+            content,
+            gold=inputs.gold,
+            domain_votes=inputs.domain_votes,
+            kind=inputs.kind.name,
+            classes=inputs.classes,
+            target_accuracy=target_accuracy,
+            **settings,
+        )
+        if absent := [name for name in details if getattr(result, name) is None]:
+            raise InputError(f"Answers of kind {inputs.kind.name!r} have no {absent[0]} to save.")
+        progress("Writing the labels")
+        table = files.result_table(inputs.kind, result)
+        importing = output.suffix.lower() == ".json"
+        with_data = (importing or bool(inputs.studio_ids)) if with_data is None else with_data
+        files.write_table(
+            table,
+            sys.stdout.buffer if printing else output,
+            "csv" if printing else None,
+            data=inputs.data if with_data and "task" in table else None,
+            results=_annotations(inputs, result) if importing else None,
+        )
+        for name, path in details.items():
+            detail = getattr(result, name)
+            files.write_table(detail.reset_index(drop=name == "regions"), path)
+
+    lines = [] if quiet else [*_summary(inputs, result), *(f"Wrote {target}" for target in targets)]
+    for line in [*lines, *(f"Note: {note}" for note in (*inputs.notes, *result.notes))]:
+        typer.echo("".join(c if c.isprintable() else " " for c in line), err=printing or quiet)
+
+
+def _detail(text: str) -> tuple[str, Path]:
+    name, _, path = text.partition("=")
+    if name not in _DETAILS or not path:
+        raise InputError(f"--save takes TABLE=FILE, where TABLE is one of: {', '.join(_DETAILS)}.")
+    return name, Path(path).expanduser()
+
+
+def _number(text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
+
+
+def _annotations(inputs: "Inputs", result: "Result") -> "dict[Any, list[Item]] | None":
+    """The consensus as annotations, marked so that they never count as votes when they are read back."""
+    from label_studio_dav.studio.config import Config
+    from label_studio_dav.studio.results import CONSENSUS, write_result
+
+    if inputs.question is None:
+        return None
+    # Whoever voted saw the control, whichever other answer it depends on.
+    question = replace(inputs.question, control=replace(inputs.question.control, conditions=()))
+    config, data = Config((question,), (), {}), {} if inputs.data is None else inputs.data.to_dict("index")
+    return {
+        task: write_result(config, {question.name: answer}, data.get(task, {}), CONSENSUS)
+        for task, answer in inputs.kind.answers(result).items()
+    }
+
+
+def _summary(inputs: "Inputs", result: "Result") -> list[str]:
+    from label_studio_dav.files.table import listed
+
+    labels, votes = result.labels, int(result.annotators["votes"].sum())
+    subject = (
+        f"{len(result.scores):,} items" if labels.empty and result.scores is not None else f"{len(labels):,} tasks"
+    )
+    lines = [f"{subject}, {votes:,} votes, {len(result.annotators):,} annotators; method {result.method}"]
+    if inputs.fields:
+        worth = "" if result.alpha0 is None else f"; the domain vote is worth {result.alpha0:.2g} votes"
+        lines.append(f"Content: {listed(inputs.fields, 6)}{worth}")
+    if len(labels):
+        counts = labels["status"].value_counts()
+        lines.append(", ".join(f"{counts.get(status, 0):,} {status}" for status in ("settled", "open", "disputed")))
+        golden = int((labels["source"] == "gold").sum())
+        lines.append(
+            f"{golden:,} tasks keep their gold label" if golden else "No gold backs the confidence; see --gold"
+        )
+    return lines

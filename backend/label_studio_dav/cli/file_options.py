@@ -1,0 +1,74 @@
+"""The options of every command that reads files of votes."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from label_studio_dav.files import ReadOptions
+
+
+def _option(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Reading the files")
+
+
+def _read_options(
+    kind: Annotated[
+        str | None, _option("choice, multi, number, text, pairwise, spans, boxes or masks.", "NAME")
+    ] = None,
+    key: Annotated[str | None, _option("The column or data field that identifies a task.", "NAME")] = None,
+    config: Annotated[Path | None, _option("The project's labelling config, as XML.", "FILE")] = None,
+    control: Annotated[str | None, _option("The control, or the column, that holds the answers.", "NAME")] = None,
+    annotator: Annotated[str | None, _option("The column that names the annotator.", "NAME")] = None,
+    annotators: Annotated[str | None, _option("The columns of a table with one an annotator.", "A,B")] = None,
+    fields: Annotated[str | None, _option("The columns or data fields that are content, or `none`.", "A,B")] = None,
+    missing: Annotated[list[str] | None, _option("A way in which the files write no vote.", "TEXT")] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Take labels as they are spelled.", rich_help_panel="Reading the files")
+    ] = False,
+    ground_truth: Annotated[
+        str, _option("Which ground-truth flags of an export are gold.", "ignore|marked|all")
+    ] = "ignore",
+    sheet: Annotated[str | None, _option("The sheet of a workbook.", "NAME")] = None,
+    encoding: Annotated[str, _option("The encoding of CSV and TSV files.", "NAME")] = "utf-8",
+) -> "ReadOptions":
+    from label_studio_dav.files import ReadOptions
+
+    return ReadOptions(
+        kind=kind,
+        key=key,
+        config=config,
+        control=control,
+        annotator=annotator,
+        annotators=_split(annotators or ""),
+        fields=None if fields is None else () if fields == "none" else _split(fields),
+        missing=tuple(missing or ()),
+        exact=exact,
+        ground_truth=ground_truth,
+        sheet=sheet,
+        encoding=encoding,
+    )
+
+
+def _split(names: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, names.split(","))))
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options, which reach it as one `ReadOptions` in its parameter `options`."""
+    added = inspect.signature(_read_options).parameters
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *added.values())]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        options = _read_options(**{name: given.pop(name) for name in added if name in given})
+        command(**given, options=options)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,170 @@
+"""From cells as people type them to ids, labels, numbers and lists."""
+
+import ast
+import json
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from label_studio_dav.files.table import Table
+
+STRING = pd.StringDtype("pyarrow")
+NO_VALUE = ("NaN", "nan", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!")
+"""What programs write for a value that they do not have."""
+MAYBE_NO_VALUE = ("na", "n/a", "null", "-")
+
+_FULL_WIDTH_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
+_GROUPED = r"[-+]?[1-9]\d{0,2}(?:%s\d{3})+(?:%s\d*)?"
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Cells of any type as text, "" where there is no value."""
+    if cells.dtype == object or isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = pd.Series([_text(cell) for cell in cells.tolist()], cells.index, STRING)
+    elif cells.dtype.kind in "iu":
+        cells = pd.Series(pd.array(pa.array(cells).cast(pa.large_string()), STRING), cells.index)
+    return cells.astype(STRING).fillna("")
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, list | dict | np.ndarray):
+        return json.dumps(cell, ensure_ascii=False, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+    return "" if pd.isna(cell) else str(cell)
+
+
+def names(table: Table, column: str) -> pd.Series:
+    """Ids or labels, as text in one form. Whole numbers lose a `.0`, and our own guard against formulas goes."""
+    cells = as_text(table.frame[column])
+    encoded = pc.dictionary_encode(pa.chunked_array(pa.array(cells)).combine_chunks())
+    distinct = pd.Series(pd.array(encoded.dictionary, STRING))
+    if pc.all(pc.ascii_is_decimal(encoded.dictionary)).as_py():
+        return cells
+    tidy = distinct.str.strip()
+    if (foreign := ~pc.string_is_ascii(encoded.dictionary).to_numpy(zero_copy_only=False)).any():
+        tidy[foreign] = [_tidy(name) for name in tidy[foreign]]
+    tidy = unguarded(tidy)
+    if (rounded := tidy.str.fullmatch(r"\d(?:[.,]\d+)?E\+\d\d")).any():
+        value = distinct[rounded].iloc[0]
+        raise table.error(
+            f"{column!r} holds {value}, which looks like a long number that a spreadsheet has rounded. "
+            "Format the column as text, and fill it again from its source.",
+            cells.index[cells == value][0],
+        )
+    if not tidy.str.fullmatch(r"-?\d+\.\d*[1-9]\d*|\d+\.00+\d").any():
+        tidy = tidy.str.replace(r"^(-?\d+)[.,]00?$", r"\1", regex=True)
+    return cells if tidy.equals(distinct) else tidy.take(encoded.indices.to_numpy()).set_axis(cells.index)
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip("\ufeff\u200b").strip()).translate(_FULL_WIDTH_DIGITS)
+
+
+def unguarded(cells: pd.Series) -> pd.Series:
+    """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
+    return cells.str.replace(r"^'([=+\-@])", r"\1", regex=True) if cells.str.startswith("'").any() else cells
+
+
+def verbatim(table: Table, column: str) -> pd.Series:
+    """Free text, in which "None" and "NA" are answers."""
+    return unguarded(as_text(table.frame[column]))
+
+
+def numbers(table: Table, column: str) -> pd.Series:
+    """Floats, NaN where a cell is empty. The column as a whole says which decimal mark it uses."""
+    cells = table.frame[column]
+    if (plain := plain_numbers(cells)) is not None and not np.isinf(plain).any():
+        return plain
+    typed = as_text(cells).str.strip()
+    digits = typed.str.normalize("NFKC").str.replace("[ '’]", "", regex=True).str.replace("−", "-")
+    digits = digits.mask(digits.isin(NO_VALUE) | digits.str.lower().isin(MAYBE_NO_VALUE), "")
+    commas, points = digits[digits.str.contains(",")], digits[digits.str.contains(".", regex=False)]
+    may_group = commas.str.fullmatch(_GROUPED % (",", r"\.")).all()
+    may_be_decimal = points.str.fullmatch(_GROUPED % (r"\.", ",")).all() and not commas.str.contains(",.*,").any()
+    if len(commas) and may_group and may_be_decimal:
+        raise table.error(
+            f"the comma in {typed[commas.index[0]]!r} may mark decimals or thousands. "
+            f"Write {column!r} with a decimal point and without grouping.",
+            commas.index[0],
+        )
+    if may_group:
+        digits = digits.str.replace(",", "")
+    else:
+        digits = (digits.str.replace(".", "", regex=False) if may_be_decimal else digits).str.replace(",", ".")
+    values = pd.Series(pd.to_numeric(digits, errors="coerce").to_numpy(float, na_value=np.nan), cells.index)
+    if len(wrong := typed[(digits != "") & ~np.isfinite(values)]):
+        raise table.error(f"{column!r} holds {wrong.iloc[0][:40]!r}, which is not a number.", wrong.index[0])
+    return values
+
+
+def plain_numbers(cells: pd.Series) -> pd.Series | None:
+    """The cells as floats if each is empty or a number as programs write it; else None."""
+    if cells.dtype.kind in "iuf":
+        return pd.Series(cells.to_numpy(float, na_value=np.nan), cells.index)
+    text = pa.array(as_text(cells))
+    if pc.any(empty := pc.equal(text, "")).as_py():
+        text = pc.if_else(empty, None, text)
+    with suppress(pa.ArrowInvalid):
+        return pd.Series(text.cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)
+    return None
+
+
+def lists(table: Table, column: str) -> pd.Series:
+    """Several labels a cell: a JSON or Python list, or names between semicolons, bars or commas. None if empty."""
+    cells = names(table, column)
+    separator = next((mark for mark in ";|" if cells.str.contains(mark, regex=False).any()), ",")
+
+    def split(cell: str) -> Any:
+        if not cell.startswith(("[", "{")):
+            return [name for part in cell.split(separator) if (name := part.strip())] if cell else None
+        parsers: tuple[Callable[[str], Any], ...] = (json.loads, ast.literal_eval)
+        for parse in parsers:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                value = parse(cell)
+                return next(iter(value.values()), []) if isinstance(value, dict) else list(value)
+        raise table.error(f"{column!r} holds {cell[:40]!r}, which is not a list.", cells.index[cells == cell][0])
+
+    codes, distinct = cells.factorize()
+    return pd.Series([split(cell) for cell in distinct], dtype=object).take(codes).set_axis(cells.index)
+
+
+def folded(name: str) -> str:
+    """What the spellings of one label share, whatever their letter case, width, spacing and final full stop."""
+    return re.sub(r"(?<=[^\W\d]{2})\.$", "", " ".join(unicodedata.normalize("NFKC", name).casefold().split()))
+
+
+def commonest_first(cells: pd.Series) -> list[str]:
+    """The distinct values, in an order that does not depend on that of the rows."""
+    return cells.value_counts().sort_index().sort_values(ascending=False, kind="stable").index.tolist()
+
+
+def any_shared(first: pd.Series | pd.Index, second: pd.Series | pd.Index) -> bool:
+    """Whether two columns of text have a value in common."""
+    one, other = pa.array(first.astype(STRING)), pa.array(second.astype(STRING))
+    return any(pc.any(pc.is_in(one, value_set=part)).as_py() for part in (other[:100], other))
+
+
+def whole_numbers(columns: list[pd.Series]) -> list[pd.Series]:
+    """Columns of text as integers if nothing is lost in any of them, as the zeros of `007` would be."""
+    converted = []
+    for cells in columns:
+        text = pa.array(cells.astype(STRING))
+        try:
+            integers = text.cast(pa.int64())
+        except pa.ArrowInvalid:
+            return columns
+        if not integers.cast(text.type).equals(text):
+            return columns
+        values = pd.Int64Dtype().__from_arrow__(integers) if integers.null_count else integers.to_numpy()
+        converted.append(pd.Series(values, cells.index))
+    return converted

@@ -1,0 +1,280 @@
+"""From the files on a command line to the arguments of `aggregate`."""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from label_studio_dav.answers import KINDS
+from label_studio_dav.answers.kind import Kind
+from label_studio_dav.errors import InputError
+from label_studio_dav.features import Content, read_content
+from label_studio_dav.files import cells, task_data
+from label_studio_dav.files.answers import read_gold, read_ids, read_votes, reader_for, task_column
+from label_studio_dav.files.exports import file_names, keyed_tasks, merge_exports
+from label_studio_dav.files.media import FileFetcher
+from label_studio_dav.files.options import ReadOptions
+from label_studio_dav.files.output import PROBABILITY
+from label_studio_dav.files.questions import choose_question, infer_config
+from label_studio_dav.files.reading import Export, read_file, read_text
+from label_studio_dav.files.spellings import respell
+from label_studio_dav.files.table import Table, listed
+from label_studio_dav.studio.config import Config, Question, parse_config
+from label_studio_dav.studio.votes import gold_table, vote_table
+
+
+@dataclass
+class Inputs:
+    """What the files hold. Tasks, annotators and labels have the same type and spelling in every table.
+
+    Attributes:
+        votes, gold, domain_votes, classes: As `aggregate` takes them.
+        data: Everything known about the tasks, indexed by task. It may hold hidden answers.
+        fields: The columns of `data` that are content, each with its type where the labelling config fixes one.
+        question: The control, where there is an export or a labelling config.
+        paths: Every file that was read.
+        folder: Where relative paths to images and recordings start.
+        studio_ids: The tasks' ids in Label Studio, by their keys as text.
+        notes: What a person should know about how the files were read, in sentences.
+    """
+
+    kind: Kind
+    votes: pd.DataFrame
+    paths: list[Path]
+    folder: Path
+    gold: pd.DataFrame | None = None
+    domain_votes: pd.DataFrame | None = None
+    classes: tuple[Any, ...] | None = None
+    data: pd.DataFrame | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    question: Question | None = None
+    studio_ids: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def content(self, progress: Callable[[str], None] | None = None) -> Content | None:
+        """The `tasks` argument of `aggregate`. This is the slow part: it embeds text and fetches files."""
+        if self.data is None:
+            return None
+        tasks = task_data.select_fields(self.data, self.fields)
+        types = {name: declared for name, declared in self.fields.items() if declared}
+        with FileFetcher(self.folder, self.studio_ids) as fetch:
+            return read_content(tasks, types=types, fetch=fetch, progress=progress)
+
+
+def load_inputs(
+    votes: Sequence[Path],
+    *,
+    tasks: Path | None = None,
+    gold: Path | None = None,
+    domain_votes: Path | None = None,
+    options: ReadOptions | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Inputs:
+    """Read files of votes, and of the tasks' content, gold answers and another model's probabilities.
+
+    Raises:
+        InputError: If a file cannot be used or is ambiguous. The message names the cause and the fix.
+    """
+    options = options or ReadOptions()
+    if options.kind is not None and options.kind not in KINDS:
+        raise InputError(f"There is no kind {options.kind!r}. Choose from: {', '.join(KINDS)}.")
+    if not votes or len({path.resolve() for path in votes}) < len(votes):
+        raise InputError("Name each file of votes once.")
+
+    def read(path: Path) -> Table | Export:
+        if progress:
+            progress(f"Reading {path.name}")
+        return read_file(path, options)
+
+    with _no_garbage_collection():
+        files = [read(path) for path in votes]
+        exports = [file for file in files if isinstance(file, Export)]
+        config = parse_config(read_text(options.config)) if options.config else None
+        if config is None and exports:
+            config = infer_config(exports, options.kind)
+        inputs = _read_votes(files, config, options)
+        inputs.paths += filter(None, [tasks, gold, domain_votes, options.config])
+        if tasks:
+            _add_tasks(inputs, read(tasks), options)
+        if gold:
+            _add_gold(inputs, read(gold), options)
+        if domain_votes:
+            inputs.domain_votes = _read_domain_votes(read(domain_votes), options)
+            _require_shared(inputs, inputs.domain_votes.index, domain_votes)
+        _align_labels(inputs, options)
+        _choose_fields(inputs, config, options)
+        _align_ids(inputs, options)
+    return inputs
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """An export is millions of objects and no cycles; looking for those would take longer than reading it."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _read_votes(files: list[Table | Export], config: Config | None, options: ReadOptions) -> Inputs:
+    question = choose_question(config, options) if config else None
+    kind = question.kind if question else KINDS[options.kind or "choice"]
+    paths = [file.path for file in files]
+    inputs = Inputs(kind, pd.DataFrame(), paths, paths[0].parent, question=question)
+    frames, data = [], []
+    if question and (exports := [file for file in files if isinstance(file, Export)]):
+        merged = merge_exports(exports, question, options)
+        frames.append(vote_table(kind, merged.votes).astype({"task": cells.STRING, "annotator": cells.STRING}))
+        data.append(task_data.export_data(merged.data))
+        inputs.gold, inputs.studio_ids, inputs.notes = gold_table(kind, merged.gold), merged.ids, merged.notes
+    for table, owner in zip(files, file_names(paths), strict=True):
+        if isinstance(table, Table):
+            column = question.name if question and table.find([question.name]) else None
+            control = column if question else options.control
+            found = read_votes(table, kind, replace(options, control=control), owner if len(files) > 1 else None)
+            frames.append(found.frame)
+            inputs.notes += found.notes
+            if "task" in found.frame and (len(found.used) < table.frame.shape[1] or found.wide):
+                data.append(task_data.table_data(table, found.used[0], found.used))
+    if not (frames := [frame for frame in frames if len(frame)]):
+        raise InputError(" ".join([f"There are no votes in {', '.join(path.name for path in paths)}.", *inputs.notes]))
+    inputs.votes = pd.concat(frames, ignore_index=True)
+    if data:
+        joined = pd.concat(data)
+        inputs.data = joined[~joined.index.duplicated()] if len(data) > 1 else joined
+    return inputs
+
+
+def _add_tasks(inputs: Inputs, file: Table | Export, options: ReadOptions) -> None:
+    if isinstance(file, Export):
+        data = task_data.export_data({key: task["data"] for key, task in keyed_tasks(file, options.key)})
+    else:
+        data = task_data.listed_tasks(file, task_column(file, options))
+        inputs.fields = {} if options.config else dict.fromkeys(data.columns)
+    _require_shared(inputs, data.index, file.path)
+    if inputs.data is not None:
+        data = data.join(inputs.data[inputs.data.columns.difference(data.columns, sort=False)], how="outer")
+    inputs.data, inputs.folder = data, file.path.parent
+
+
+def _add_gold(inputs: Inputs, file: Table | Export, options: ReadOptions) -> None:
+    if isinstance(file, Export):
+        question = inputs.question or choose_question(infer_config([file], inputs.kind.name), options)
+        answers: dict[Any, Any] = {}
+        for vote in merge_exports([file], question, replace(options, ground_truth="ignore")).votes:
+            if answers.setdefault(vote.task, vote.answer) != vote.answer:
+                raise InputError(f"{file.path.name}: task {vote.task} has two different gold answers.")
+        gold = gold_table(inputs.kind, answers, random=answers)
+    else:
+        gold = read_gold(file, inputs.kind, options)
+    if gold is None or gold.empty:
+        raise InputError(f"There are no gold answers in {file.path.name}.")
+    _require_shared(inputs, pd.Index(gold["task"]), file.path)
+    if inputs.gold is not None:
+        flagged = inputs.gold[~inputs.gold["task"].isin(gold["task"])]
+        gold = pd.concat([flagged, gold if "random" in gold else gold.assign(random=True)])
+    inputs.gold = gold.reset_index(drop=True)
+
+
+def _read_domain_votes(file: Table | Export, options: ReadOptions) -> pd.DataFrame:
+    if isinstance(file, Export):
+        raise InputError(f"{file.path.name} must be a table with a `task` column and a column a class.")
+    task = task_column(file, options)
+    others = [column for column in file.frame if column != task]
+    columns = [column for column in others if column.startswith(PROBABILITY)] or others
+    frame = pd.DataFrame({column.removeprefix(PROBABILITY): cells.numbers(file, column) for column in columns})
+    return frame.assign(task=read_ids(file, task)).set_index("task")
+
+
+def _require_shared(inputs: Inputs, tasks: pd.Index, path: Path) -> None:
+    """Tables that name their tasks differently would silently go unused."""
+    if "task" not in inputs.votes or not inputs.kind.needs_task:
+        return
+    voted = inputs.votes["task"]
+    if not (cells.any_shared(voted, tasks) or (inputs.data is not None and cells.any_shared(inputs.data.index, tasks))):
+        raise InputError(
+            f"No task of {path.name} has a vote: it names tasks such as {listed(tasks[:3])}, and the votes "
+            f"such as {listed(voted.unique()[:3])}. Name the column that they share with --key."
+        )
+
+
+def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
+    """Give the labels one spelling and one type. Those of Label Studio stay as they are."""
+    question, probabilities = inputs.question, inputs.domain_votes
+    if question and options.config:
+        inputs.classes = inputs.kind.classes(question.control)
+    if reader_for(inputs.kind) is not cells.names:
+        return
+    places = [
+        (frame, column)
+        for frame in (inputs.votes, inputs.gold)
+        if frame is not None
+        for column in ("label", "shown", "left", "right")
+        if column in frame and pd.api.types.infer_dtype(frame[column]) == "string"
+    ]
+    columns = [frame[column].astype(cells.STRING) for frame, column in places]
+    if probabilities is not None:
+        columns.append(pd.Series(probabilities.columns, dtype=cells.STRING))
+    if inputs.kind.needs_task and not options.exact:
+        typed = [label for column in columns for label in cells.commonest_first(column)]
+        changes = respell(typed, question.control.labels if question else (), "labels", inputs.notes)
+        columns = [column.replace(changes) for column in columns] if changes else columns
+    if question is None and inputs.kind.needs_task:
+        columns = cells.whole_numbers(columns)
+    for (frame, name), column in zip(places, columns, strict=False):
+        frame[name] = column
+    if probabilities is not None:
+        probabilities.columns = pd.Index(columns[-1].tolist())
+
+
+def _choose_fields(inputs: Inputs, config: Config | None, options: ReadOptions) -> None:
+    """Only what annotators saw or the person names is content, so that a hidden answer cannot leak in."""
+    shown = config.fields if config else {}
+    data = pd.DataFrame() if inputs.data is None else inputs.data
+    if not inputs.kind.uses_content:
+        if options.fields:
+            raise InputError(f"--fields cannot apply to answers of kind {inputs.kind.name!r}, which use no content.")
+        inputs.fields = {}
+    elif options.fields is not None:
+        if absent := [name for name in options.fields if not task_data.has_field(data, name)]:
+            raise InputError(f"--fields names {absent[0]!r}, which the tasks do not have. They have: {listed(data)}.")
+        inputs.fields = {name: shown.get(name) for name in options.fields}
+    else:
+        if inputs.fields:
+            labels = cells.as_text(inputs.votes["label"].iloc[:10_000]).unique()
+            people = inputs.votes["annotator"].unique()
+            inputs.fields = dict.fromkeys(task_data.unsuspected(data[[*inputs.fields]], labels, people, inputs.notes))
+        unused = [name for name in data if name not in inputs.fields]
+        inputs.fields |= {name: declared for name, declared in shown.items() if task_data.has_field(data, name)}
+        if unused and not inputs.fields:
+            inputs.notes.append(
+                f"No content is used, since it is not known which of {listed(unused)} the annotators saw. "
+                "Name those with --fields, or pass the labelling config with --config."
+            )
+
+
+def _align_ids(inputs: Inputs, options: ReadOptions) -> None:
+    """Give each annotator one spelling, and make ids numbers where all of them are."""
+    votes = inputs.votes
+    annotators = votes["annotator"].astype(cells.STRING)
+    if not options.exact and (changes := respell(cells.commonest_first(annotators), (), "annotators", inputs.notes)):
+        annotators = annotators.replace(changes)
+    (votes["annotator"],) = cells.whole_numbers([annotators])
+
+    keyed = [frame for frame in (votes, inputs.gold) if frame is not None and "task" in frame]
+    indexed = [frame for frame in (inputs.data, inputs.domain_votes) if frame is not None]
+    ids = [frame["task"] for frame in keyed] + [pd.Series(frame.index) for frame in indexed]
+    ids = [column.astype(cells.STRING) for column in ids]
+    if inputs.kind.needs_task:
+        ids = cells.whole_numbers(ids)
+    for frame, column in zip(keyed, ids, strict=False):
+        frame["task"] = column
+    for frame, column in zip(indexed, ids[len(keyed) :], strict=True):
+        frame.index = pd.Index(column, name="task")
