@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from label_studio_dav import InputError, aggregate
+from label_studio_dav.consensus.methods import METHODS
+from label_studio_dav.studies.compare import Comparison, compare
+from tests.studies.crowds import accuracy, crowd
+
+
+def test_methods_are_ranked_on_gold_that_they_never_saw():
+    votes, tasks, truth = crowd(spread=3)
+    result = compare(votes, tasks, gold=truth, method="majority")
+    entries = {entry.method: entry for entry in result.entries}
+    assert set(entries) == set(METHODS)
+    assert METHODS[result.entries[0].method].uses_domain
+    majority = entries["majority"]
+    assert majority.score == pytest.approx(accuracy(aggregate(votes, method="majority").labels, truth))
+    assert majority.low < majority.score < majority.high
+    assert majority.behind
+    assert "does better than majority by more than chance" in result.summary
+    assert Comparison.from_json(json.loads(json.dumps(result.to_json()))) == result
+
+
+def test_without_gold_it_shows_agreement_and_ranks_nothing():
+    votes, tasks, _ = crowd(100)
+    result = compare(votes, tasks, methods=["majority", "auto"], alpha0=0)
+    assert (result.current, result.measure) == ("dav", None)
+    assert {entry.rank for entry in result.entries} == {None}
+    assert result.entries[0].agreement["majority"] == 1 > result.entries[0].agreement["auto"]
+    assert "cannot be ranked" in result.summary
+
+
+def test_a_few_gold_tasks_put_no_method_behind():
+    votes, _, truth = crowd(100)
+    assert not any(entry.behind for entry in compare(votes, gold=truth[:5]).entries)
+
+
+def test_gold_drawn_at_random_is_preferred():
+    votes, _, truth = crowd(100)
+    assert compare(votes, gold=truth.assign(random=truth["task"] < 40), methods=[]).scored == 40
+    assert "not drawn at random" in compare(votes, gold=truth.assign(random=False), methods=[]).notes[0]
+
+
+def test_a_large_project_is_sampled_whatever_the_row_order():
+    votes, _, truth = crowd(2000)
+    first, second = (compare(v, gold=truth[:300], methods=[], max_tasks=200) for v in (votes, votes[::-1]))
+    assert first.tasks == 200
+    assert first.entries[0].score == second.entries[0].score
+    assert "200 of 2,000" in first.notes[0]
+
+
+def test_bad_input_is_named():
+    votes, tasks, _ = crowd(20)
+    for arguments, cause in [
+        ({"votes": votes[:0]}, "no votes"),
+        ({"votes": votes.drop(columns="label")}, "`label`"),
+        ({"votes": votes, "methods": ["best"]}, "no method 'best'"),
+        ({"votes": votes, "tasks": tasks.astype({"task": str})}, "No task of `tasks`"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            compare(**arguments)
