@@ -32,7 +32,7 @@ _DATE = (
     r"(?:[T ,]+\d.*)?$"
 )
 _CODE = r"^(?:[a-z][a-z0-9]*://\S+|[!-~]*[0-9][!-~]*)$"
-_NO_VALUE = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "unknown"]
+_NO_VALUE = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "unknown", "#div/0!", "#value!", "#ref!"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,11 @@ def split_column(name: str, values: pd.Series, declared: ContentType | None = No
         yield from _split_strings(name, values.astype("string").str.strip().fillna(""), declared)
 
 
+def categories(strings: pd.Series) -> pd.Series:
+    """Names of categories, the same whatever their letter case, their width or a final full stop."""
+    return strings.astype("string").fillna("").str.normalize("NFKC").str.lower().str.removesuffix(".")
+
+
 def _split_strings(name: str, strings: pd.Series, declared: ContentType | None) -> Iterator[Column]:
     present = strings[strings != ""]
     if present.empty:
@@ -77,13 +82,12 @@ def _split_strings(name: str, strings: pd.Series, declared: ContentType | None) 
         yield from _split_strings(name, strings.map({"": ""} | {h: visible_text(h) for h in distinct}), "text")
         return
 
-    repeats = len(present) / len(distinct)
     is_short = sample.str.len().mean() <= _PROSE_LENGTH
+    kinds = categories(distinct).nunique() if len(distinct) <= 3 * MAX_CATEGORIES else len(distinct)
+    repeats = len(present) / kinds
     if is_short and (figures := _as_numbers(strings)) is not None:
         yield Column(name, "table", figures)
-    elif is_short and (
-        sample.str.contains(_DATE).mean() >= _MOST or (len(distinct) <= MAX_CATEGORIES and repeats >= 3)
-    ):
+    elif is_short and (sample.str.contains(_DATE).mean() >= _MOST or (kinds <= MAX_CATEGORIES and repeats >= 3)):
         yield Column(name, "table", strings)
     elif declared != "text" and sample.str.contains(_CODE).mean() >= _MOST:
         yield Column(name, "table" if repeats >= 2 else "identifier", strings)
@@ -94,7 +98,7 @@ def _split_strings(name: str, strings: pd.Series, declared: ContentType | None) 
 def _as_numbers(strings: pd.Series) -> pd.Series | None:
     """The column as floats if that is what it mostly holds, allowing for units and either decimal mark."""
     codes, uniques = pd.factorize(strings)
-    distinct = pd.Series(uniques, dtype="string")
+    distinct = pd.Series(uniques, dtype="string").str.normalize("NFKC")
     digits = distinct.str.replace(r"^[$€£¥]\s?|\s?[$€£¥%]$| [A-Za-z°µ]{1,3}$|[ \xa0']", "", regex=True)
     with_comma = digits[digits.str.contains(",", regex=False)]
     # Commas group thousands only if every one of them can. A wrong guess mostly rescales, which standardising undoes.

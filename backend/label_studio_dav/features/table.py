@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from label_studio_dav.consensus.blocks import Block
-from label_studio_dav.features.columns import MAX_CATEGORIES
+from label_studio_dav.features.columns import MAX_CATEGORIES, categories
 
 
 def table_block(columns: list[pd.Series]) -> Block | None:
@@ -75,7 +75,7 @@ def _numbers(column: pd.Series, *, mark_missing: bool = True) -> Iterator[np.nda
 
 
 def _categories(column: pd.Series) -> Iterator[np.ndarray]:
-    codes, _ = pd.factorize(column.astype("string").str.casefold().fillna(""), sort=True)
+    codes, _ = pd.factorize(categories(column), sort=True)
     for code in np.argsort(-np.bincount(codes), kind="stable")[: 2 * MAX_CATEGORIES]:
         yield from _indicator(codes == code)
 

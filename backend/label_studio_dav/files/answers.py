@@ -20,6 +20,7 @@ ANSWER_NAMES = (*TRUTH, "label", "labels", "class", "target", "majority", "conse
 _READERS: dict[str, Reader] = {"number": cells.numbers, "text": cells.verbatim, "multi": cells.lists}
 _COORDINATES = ("start", "end", "x1", "y1", "x2", "y2", "rotation", "image_width", "image_height")
 _NAMES = ("left", "right")
+_NO_ID = ["", "-", "n/a", "N/A", *(mark for mark in cells.NO_VALUE if mark != "nan")]  # Nan is a name
 _KEY_ADVICE = "Name the column that identifies a task with --key."
 
 
@@ -49,7 +50,7 @@ def task_column(table: Table, options: ReadOptions, *, strict: bool = False) -> 
 def read_ids(table: Table, column: str, needed: pd.Series | bool = True) -> pd.Series:
     """The ids in a column, which no `needed` row may lack."""
     ids = cells.names(table, column)
-    if len(lacking := ids.index[ids.isin(["", *cells.NO_VALUE[2:]]) & needed]):
+    if len(lacking := ids.index[ids.isin(_NO_ID) & needed]):
         raise table.error(f"there is no {column!r}. Each row needs its own, also below a merged cell.", lacking[0])
     if len(broken := ids.index[ids.str.contains("\n", regex=False)]) and spelling(column) in map(spelling, TASK):
         raise table.error(f"{column!r} runs over several lines. Is a quotation mark left open?", broken[0])
@@ -62,6 +63,8 @@ def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None
     annotator = table.require([options.annotator]) if options.annotator else table.find(ANNOTATOR)
     one_answer = kind.columns == ("label",)
     owned = owner is not None and (not one_answer or table.find([options.control] if options.control else LABEL))
+    if table.frame.empty:
+        return Votes(pd.DataFrame(), [], [])
     if one_answer and task and (options.annotators or not (annotator or owned)):
         return _by_column(table, kind, task, options)
     if annotator is None and not owned:
@@ -72,8 +75,10 @@ def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None
     frame.insert(0, "annotator", read_ids(table, annotator, answered) if annotator else owner)
     if task:
         frame.insert(0, "task", read_ids(table, task, answered & kind.needs_task))
-    if not answered.all():
+    if not answered.all():  # a blank row with an owner still names a task, or says "nothing here"
         frame = frame[answered | (frame.iloc[:, : 1 + bool(task)] != "").all(axis=1)]
+    if one_answer and not answered.any():
+        frame = frame.iloc[:0]
     if table.find(["annotation_id"]) and table.find(["lead_time"]) and frame.iloc[:, :2].duplicated().any():
         raise table.error(
             "an annotator has several annotations on one task, and this kind of export does not say whether they "
@@ -147,8 +152,7 @@ def _by_column(table: Table, kind: Kind, task: str, options: ReadOptions) -> Vot
                 repeated.index[0],
             )
         columns = _annotator_columns(table, task, reader, options)
-        if len(columns) < len(table.frame.columns) - 1:
-            notes.append(f"{table.path.name}: the annotators are {listed(columns)}. Name others with --annotators.")
+        notes.append(f"{table.path.name}: the annotators are {listed(columns)}. Name others with --annotators.")
     values = {column: _values(table, column, reader, options, notes).dropna() for column in columns}
     for column, labels in values.items() if reader is cells.names and not options.exact else ():
         if unclear := [label for label in labels.unique() if label.lower() in cells.MAYBE_NO_VALUE]:

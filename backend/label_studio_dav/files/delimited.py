@@ -24,6 +24,8 @@ _MAX_CELL = 2**27
 def read_delimited(path: Path, text: str, landmarks: Collection[str]) -> Table:
     """The table in the text of a file."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
+    if text.startswith("```"):  # pasted from Markdown; the opening fence passes for a title
+        text = text.rstrip().removesuffix("```")
     head = text[:_HEAD_CHARACTERS]
     if "\0" in head[:64]:
         raise InputError(f"{path.name} is not UTF-8 text. If it is UTF-16, pass --encoding utf-16.")

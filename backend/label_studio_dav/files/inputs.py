@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers import KINDS
@@ -108,6 +109,7 @@ def load_inputs(
         _align_labels(inputs, options)
         _choose_fields(inputs, config, options)
         _align_ids(inputs, options)
+    _remark_on_overlap(inputs)
     return inputs
 
 
@@ -258,6 +260,19 @@ def _choose_fields(inputs: Inputs, config: Config | None, options: ReadOptions) 
                 f"No content is used, since it is not known which of {listed(unused)} the annotators saw. "
                 "Name those with --fields, or pass the labelling config with --config."
             )
+
+
+def _remark_on_overlap(inputs: Inputs) -> None:
+    """A wrong guess at the columns shows as no overlap at all, or as many votes that do not count."""
+    votes = inputs.votes
+    if inputs.kind.columns != ("label",):
+        return
+    (task, tasks), (annotator, people) = votes["task"].factorize(), votes["annotator"].factorize()
+    pairs = np.sort((task * len(people) + annotator)[votes["label"].notna().to_numpy()])
+    if repeats := np.count_nonzero(np.diff(pairs) == 0):
+        inputs.notes.append(f"{repeats:,} rows are followed by the same annotator's vote on the task. The last counts.")
+    elif len(tasks) == len(votes) and len(people) > 1:
+        inputs.notes.append("No task has two votes. If some should, name what identifies a task with --key.")
 
 
 def _align_ids(inputs: Inputs, options: ReadOptions) -> None:

@@ -88,6 +88,6 @@ def _control(name: str, items: list[Item], *, several: bool) -> Element:
         control.set("perItem", "true")
     paths = {tuple(map(str, option)) if isinstance(option, list) else (str(option),) for c in chosen for option in c}
     nodes: dict[tuple[str, ...], Element] = {(): control}
-    for path in sorted({path[:depth] for path in paths for depth in range(1, min(len(path), 50) + 1)}):
+    for path in sorted({leaf[:depth] for leaf in paths for depth in range(1, min(len(leaf), 50) + 1)}):
         nodes[path] = SubElement(nodes[path[:-1]], "Choice", value=path[-1])
     return control

@@ -1,6 +1,7 @@
 """Opens a file by its extension, as a table or as the tasks of a Label Studio export."""
 
 import gzip
+import io
 import json
 import re
 import zlib
@@ -86,8 +87,9 @@ def _read_json(path: Path, *, by_line: bool) -> Table | Export:
     text = read_text(path)
     if not text or text.isspace():
         raise InputError(f"{path.name} is empty.")
-    if by_line:
-        records = [_parse(path, line, above) for above, line in enumerate(text.split("\n")) if line.strip()]
+    if by_line and not text.lstrip().startswith("["):
+        lines = io.StringIO(text, newline=None)
+        records = [_parse(path, line.rstrip(), above) for above, line in enumerate(lines) if line.strip()]
     else:
         records = _parse(path, text, 0)
     if isinstance(records, dict):

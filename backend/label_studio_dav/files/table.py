@@ -24,7 +24,7 @@ LABEL = ("label", "labels", "answer", "vote", "choice", "rating", "response", "a
 TRUTH = ("gold", "gold_label", "truth", "ground_truth", "true_label")
 
 HEAD_ROWS = 60
-_UNIT = re.compile(r"\(.*\)|\[.*\]")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-")
 
 
 def spelling(name: Any) -> str:
