@@ -29,7 +29,7 @@ class Choice(Kind):
 
     def handles(self, control: Control) -> bool:
         several = control.attributes.get("choice") == "multiple" or control.flag("allownested")
-        return control.tag == "choices" and not (several or control.flag("perregion") or control.flag("peritem"))
+        return control.tag == "choices" and control.whole_task and not (several or control.options_key)
 
     def read(self, control: Control, items: list[Item], data: Mapping[str, Any]) -> Answer | None:
         chosen = [label for item in items for label in item["value"]["choices"]]
@@ -37,12 +37,12 @@ class Choice(Kind):
             return None
         if any(label != chosen[0] for label in chosen):
             raise InputError("several answers to a single choice")
-        if not isinstance(chosen[0], str) or not (control.options_key or chosen[0] in control.labels):
+        if (chosen[0],) not in control.offered(data):
             raise UnknownLabel(str(chosen[0]))
         return chosen[0]
 
     def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:
-        return [control.item({"choices": [answer]})]
+        return [control.item({"choices": [answer]})] if (answer,) in control.offered(data) else []
 
     def classes(self, control: Control) -> tuple[Any, ...] | None:
-        return None if control.options_key else control.labels
+        return control.labels

@@ -3,8 +3,9 @@
 An answer is a plain JSON value in a form of the kind's own choosing. Equal answers compare equal.
 """
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -41,6 +42,8 @@ class Control:
         options_key: The key of the task data that holds further options.
         target: The attributes of the object tag that `to_name` names, and its `tag`.
         conditions: All of these must hold for the control to be shown.
+        details: The controls that ask about each region that this one draws.
+        sides: The `target` of each object, where `to_name` names several.
     """
 
     name: str
@@ -51,11 +54,22 @@ class Control:
     options_key: str | None = None
     target: Mapping[str, str] = field(default_factory=dict)
     conditions: tuple[Condition, ...] = ()
+    details: tuple["Control", ...] = ()
+    sides: tuple[Mapping[str, str], ...] = ()
 
     @property
     def labels(self) -> tuple[str, ...]:
         """Each option's own name, in the config's order."""
         return tuple(dict.fromkeys(path[-1] for path in self.paths))
+
+    @property
+    def whole_task(self) -> bool:
+        """Whether the control asks about the task, and not about each region or each item of it."""
+        return not (self.flag("perregion") or self.flag("peritem"))
+
+    def offered(self, data: Mapping[str, Any]) -> tuple[tuple[str, ...], ...]:
+        """`paths`, and the options that a task with this `data` adds to them."""
+        return self.paths + tuple(_listed(look_up(data, self.options_key), ())) if self.options_key else self.paths
 
     def flag(self, name: str) -> bool:
         """Whether a boolean attribute is on."""
@@ -76,6 +90,8 @@ class Kind(ABC):
     """False where votes compare items and may come without a `task` column."""
     uses_content: ClassVar[bool] = False
     """Whether task content gives a domain vote."""
+    draws: ClassVar[bool] = False
+    """Whether an answer is a set of regions, which can carry the answers of `Control.details`."""
     incremental: ClassVar[bool] = False
     """Whether `fit` can apply `Problem.learned` to a few tasks alone."""
 
@@ -127,6 +143,26 @@ class Kind(ABC):
     def distance(self, first: Answer, second: Answer) -> float:
         """How far apart two answers are: 0 if they are the same, and at most 1 unless the kind has units."""
         return float(first != second)
+
+
+def look_up(data: Any, key: str) -> Any:
+    """The value that `$key` names in task data, where the key may be a path such as `a.b[0]`; None if absent."""
+    key = key.removeprefix("$")
+    if key in data:
+        return data[key]
+    try:
+        for step in re.findall(r"[^.\[\]]+", key):
+            data = data[int(step) if isinstance(data, list) else step]
+    except (KeyError, IndexError, TypeError, ValueError):
+        return None
+    return data
+
+
+def _listed(options: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    for option in options if isinstance(options, list) else ():
+        if isinstance(option, dict) and isinstance(name := option.get("alias") or option.get("value"), str):
+            yield (*above, name)
+            yield from _listed(option.get("children"), (*above, name))
 
 
 def _labelled(frame: pd.DataFrame) -> dict[Any, Answer]:

@@ -1,0 +1,190 @@
+"""Labelled areas of an image: `BrushLabels` and `PolygonLabels`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from label_studio_dav.answers import brush
+from label_studio_dav.answers.ballots import objects, structure
+from label_studio_dav.answers.kind import Answer, Control, Item
+from label_studio_dav.answers.regions import Drawn, Region, Regions, Shapes, image_size, on_image, on_one_image
+from label_studio_dav.consensus.kinds import pixels, polygons
+from label_studio_dav.consensus.kinds.detection import Objects
+from label_studio_dav.consensus.kinds.matching import match_boxes, overlap
+from label_studio_dav.consensus.kinds.outlines import judge_outlines
+from label_studio_dav.consensus.kinds.panel import best_in, total
+from label_studio_dav.errors import InputError
+
+MAX_PIXELS = 250_000_000
+SAME_MASK = 0.75
+"""Masks that overlap this much are close enough."""
+
+
+class Masks(Regions):
+    """A region's `segmentation` is a mask, as `height`, `width` and `runs`, or a polygon, as a list of points.
+
+    Masks have one region for each label. Each polygon is an object of its own.
+    """
+
+    name = "masks"
+    columns = ("segmentation",)
+    geometry = ("segmentation", "image_width", "image_height")
+    methods = tuple(pixels.METHODS)
+
+    def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
+        cells = objects([None] * len(frame))
+        for row in np.flatnonzero(frame["segmentation"].notna()):
+            try:
+                cells[row] = _segmentation(frame["segmentation"].iloc[row])
+            except (KeyError, TypeError, ValueError) as error:
+                raise InputError(
+                    f"Row {frame.index[row]} of `{table}` has no usable `segmentation`: {error}."
+                ) from None
+        # A person's masks of one label on one task are one mask.
+        painted = np.flatnonzero([isinstance(cell, dict) for cell in cells])
+        keys = frame[[name for name in ("task", "annotator", "label") if name in frame]].iloc[painted]
+        keep = np.ones(len(frame), bool)
+        if keys.duplicated().any():
+            for rows in keys.groupby(list(keys), dropna=False, sort=False).indices.values():
+                cells[painted[rows[0]]], keep[painted[rows[1:]]] = _union(cells[painted[rows]].tolist()), False
+        return frame.assign(segmentation=cells)[keep]
+
+    def bounds(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.array([_bounds(cell) for cell in rows["segmentation"]], float).reshape(-1, 4)
+
+    def group(self, drawn: Drawn) -> np.ndarray:
+        marks, painted = drawn.marks, {isinstance(cell, dict) for cell in drawn.rows["segmentation"]}
+        if len(painted) > 1:
+            raise InputError("`segmentation` holds both masks and polygons. Aggregate them apart.")
+        if painted == {False}:
+            return match_boxes(drawn.panel, marks)
+        key = drawn.panel.task[marks.vote] * (marks.label.max(initial=0) + 1) + marks.label
+        return np.unique(key, return_inverse=True)[1]
+
+    def shape(self, drawn: Drawn, found: Objects, method: str) -> Shapes:
+        cells, member, size = drawn.rows["segmentation"].tolist(), found.member, np.bincount(found.member)
+        groups = [objects(cells)[rows].tolist() for rows in np.split(np.argsort(member), np.cumsum(size))[:-1]]
+        grids = [_Grid(group) for group in groups]
+        masks = [grids[owner].runs(cell) for owner, cell in zip(member.tolist(), cells, strict=True)]
+        canvas = pixels.paint(drawn.panel, drawn.marks, member, found.task, masks)
+        inside = pixels.METHODS[method](canvas)
+        misfit = canvas.misfit(inside)[canvas.mark_seat]
+        typical = best_in(member, -misfit)
+        merged = [
+            cells[mark] if misfit[mark] < 1e-9 else grid.segmentation(runs)
+            for mark, grid, runs in zip(typical.tolist(), grids, canvas.masks(inside), strict=True)
+        ]
+        # The consensus is made of the marks themselves, which hides some of their misfit.
+        misfit = misfit * (size / (size - 1).clip(1))[member]
+        error, chance = judge_outlines(drawn.panel, drawn.marks, member, misfit, 1 - SAME_MASK)
+        keep = pd.notna(objects(merged)) & (total(canvas.object, canvas.area * inside, len(size)) > 0)
+        geometry = {name: drawn.rows[name].to_numpy()[typical] for name in self.geometry[1:] if name in drawn.rows}
+        keep &= found.real > 0.5 if method == "auto" else True
+        return Shapes({"segmentation": objects(merged), **geometry}, keep, chance, 1 - error)
+
+    def handles(self, control: Control) -> bool:
+        return control.tag in ("brushlabels", "polygonlabels") and on_one_image(control)
+
+    def read(self, control: Control, items: list[Item], data: Mapping[str, Any]) -> Answer | None:
+        regions: Any = super().read(control, items, data)
+        if control.tag == "polygonlabels":
+            return regions
+        strokes: dict[Any, list[Region]] = {}
+        for region in regions:
+            strokes.setdefault(region["label"], []).append(region)
+        return [same[0] | {"segmentation": _union([r["segmentation"] for r in same])} for same in strokes.values()]
+
+    def place(self, item: Item) -> Region | None:
+        if "points" in item["value"]:
+            points = _segmentation(item["value"]["points"])
+            return points and {"segmentation": points, **image_size(item)}
+        width, height = int(item["original_width"]), int(item["original_height"])
+        _check_size(height, width)
+        runs = brush.decode(item["value"]["rle"], width * height)
+        return {"segmentation": {"height": height, "width": width, "runs": runs}} if runs else None
+
+    def draw(self, control: Control, region: Region, data: Mapping[str, Any]) -> Item:
+        cell = region["segmentation"]
+        if not isinstance(cell, dict):
+            return on_image(control, region, {"points": cell, "closed": True})
+        value = {"format": "rle", "rle": brush.encode(cell["runs"], cell["width"] * cell["height"])}
+        return on_image(control, {"image_width": cell["width"], "image_height": cell["height"]}, value)
+
+    def alike(self, first: list[Region], second: list[Region]) -> np.ndarray:
+        one, other = ([region["segmentation"] for region in side] for side in (first, second))
+        boxes = [np.array([_bounds(cell) for cell in side], float) for side in (one, other)]
+        same = overlap(boxes[0][:, None], boxes[1]) > 0
+        for row, column in np.argwhere(same):
+            pair = [one[row], other[column]]
+            edges, inside = pixels.overlay(list(map(_Grid(pair).runs, pair)))
+            same[row, column] = np.diff(edges) @ inside.all(axis=0) >= SAME_MASK * (np.diff(edges) @ inside.any(axis=0))
+        return same
+
+    def order(self, region: Region) -> tuple[Any, ...]:
+        cell = region["segmentation"]
+        return str(region["label"]), cell["runs"] if isinstance(cell, dict) else cell
+
+
+def to_array(segmentation: Mapping[str, Any]) -> np.ndarray:
+    """A mask of the result as a boolean array, height by width."""
+    return pixels.mask_of(segmentation["runs"], segmentation["height"], segmentation["width"])
+
+
+class _Grid:
+    """The pixels on which some segmentations are compared: the image's for masks, and a frame's for polygons."""
+
+    def __init__(self, cells: list[Any]) -> None:
+        self.image = None
+        if isinstance(cells[0], dict):
+            self.image = {"height": cells[0]["height"], "width": cells[0]["width"]}
+            if len(sizes := {f"{cell['width']} × {cell['height']}" for cell in cells}) > 1:
+                raise InputError(f"The masks of one task differ in size: {' and '.join(sorted(sizes))}.")
+        else:
+            self.frame = polygons.frame_around([np.array(cell) for cell in cells])
+
+    def runs(self, cell: Any) -> np.ndarray:
+        return np.array(cell["runs"], np.int64) if self.image else polygons.fill(np.array(cell), self.frame)
+
+    def segmentation(self, runs: np.ndarray) -> Any:
+        if self.image:
+            return {**self.image, "runs": runs.tolist()}
+        return polygons.trace(runs, self.frame).round(4).tolist() or None
+
+
+def _union(masks: list[Any]) -> Any:
+    grid = _Grid(masks)
+    edges, inside = pixels.overlay(list(map(grid.runs, masks)))
+    return grid.segmentation(pixels.join(edges, inside.max(axis=0)))
+
+
+def _bounds(cell: Any) -> list[float]:
+    """A polygon's box. For a mask, the stretch from its first pixel to its last stands in."""
+    if isinstance(cell, dict):
+        return [cell["runs"][0], 0, cell["runs"][-1], 1]
+    return [*np.min(cell, axis=0), *np.max(cell, axis=0)]
+
+
+def _segmentation(cell: Any) -> Any:
+    """A cell as plain values; None if it covers nothing."""
+    if isinstance(cell, np.ndarray) and cell.ndim == 2 and (cell.shape[1] != 2 or cell.dtype == bool):
+        if cell.dtype != bool and not np.isin(cell, (0, 1, 255)).all():
+            raise InputError("a mask must hold only true and false")
+        cell = {"height": cell.shape[0], "width": cell.shape[1], "runs": pixels.runs_of(cell.astype(bool, copy=False))}
+    cell = structure(cell)
+    if isinstance(cell, dict):
+        height, width, runs = int(cell["height"]), int(cell["width"]), np.asarray(cell["runs"], np.int64)
+        _check_size(height, width)
+        if runs.ndim != 1 or len(runs) % 2 or (np.diff(runs, prepend=-1, append=height * width + 1) <= 0).any():
+            raise InputError("`runs` must be rising pairs of positions within the image")
+        return {"height": height, "width": width, "runs": runs.tolist()} if len(runs) else None
+    points = np.array(cell, float) if isinstance(cell, list) else None
+    if points is None or (points.size and (points.shape[1:] != (2,) or not np.isfinite(points).all())):
+        raise InputError("it must be a boolean array, an object with `runs`, or a list of [x, y] points")
+    return points.round(4).tolist() if len(points) > 2 and np.ptp(points, axis=0).all() else None
+
+
+def _check_size(height: int, width: int) -> None:
+    if min(height, width) < 1 or height * width > MAX_PIXELS:
+        raise InputError(f"an image of {width:,} × {height:,}, where the limit is {MAX_PIXELS:,} pixels")

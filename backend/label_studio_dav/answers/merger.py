@@ -1,0 +1,155 @@
+"""What the kinds other than `choice` share: gold, calibration, status and the shape of the result."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from label_studio_dav.answers.ballots import Ballots
+from label_studio_dav.answers.kind import Answer, Kind
+from label_studio_dav.answers.problem import Problem
+from label_studio_dav.answers.result import Result
+from label_studio_dav.consensus.kinds.domain import predict_shares
+from label_studio_dav.consensus.kinds.panel import SLACK, Panel
+from label_studio_dav.consensus.status import calibrate, settled_threshold, statuses
+from label_studio_dav.consensus.voters import find_voter
+from label_studio_dav.errors import InputError
+
+_UNPROVEN = 5
+"""Of annotators whose work nothing has checked, one in so many is taken to be careless."""
+
+
+@dataclass(frozen=True)
+class Merged:
+    """One method's outcome. A task with a gold answer has that as its label.
+
+    Attributes:
+        label: For each task, as are `confidence` and `conflict`. None or NaN where there is no answer.
+        annotators: `accuracy` and any further columns, for each annotator of the panel.
+        extras: Further fields of the `Result`.
+        columns: Further columns of `Result.labels`.
+        tolerance: The `distance` up to which an answer is close enough, which is what `confidence` is about.
+    """
+
+    label: np.ndarray
+    confidence: np.ndarray
+    conflict: np.ndarray
+    annotators: dict[str, np.ndarray]
+    extras: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    tolerance: float = SLACK
+
+
+class Merger(Kind):
+    """A kind that supplies `tidy` and `merge`, and gets `fit`."""
+
+    one_row: ClassVar[bool] = True
+    """Whether an answer is one row of the tidy table."""
+
+    @abstractmethod
+    def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
+        """The rows of votes or gold that hold an answer, checked and in one form. `table` names it in errors."""
+
+    @abstractmethod
+    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
+        """Run `problem.method`. The panel may be empty."""
+
+    def fit(self, problem: Problem) -> Result:
+        """Merge the votes. With gold, do so once more without it, to see how right the confidence is."""
+        index, votes = problem.index, self.tidy(problem.votes, "votes")
+        gold = None if problem.gold is None else self.tidy(problem.gold, "gold")
+        ballots = Ballots.of(index, votes, gold, one_row=self.one_row)
+        panel, merged = ballots.panel, self.merge(ballots, problem)
+        is_gold = panel.by_task(panel.gold) > 0
+        blind = self.merge(Ballots.of(index, votes, None, one_row=self.one_row), problem) if is_gold.any() else merged
+        care = _care(panel)
+        confidence, unaided, answered = merged.confidence * care, blind.confidence * care, pd.notna(blind.label)
+        if gold is not None and is_gold.any():
+            self._check_gold(gold)
+            drawn = np.flatnonzero(answered & index.isin(_drawn(gold)))
+            right = [self.distance(blind.label[n], merged.label[n]) <= blind.tolerance + 1e-9 for n in drawn]
+            calibration = calibrate(unaided[drawn], np.array(right, bool))
+            confidence, unaided = calibration(confidence), calibration(unaided)
+        labels = _labels(problem, merged, panel.size - is_gold, is_gold, confidence)
+        annotators = {"votes": panel.by_annotator(~panel.gold).astype(int), **merged.annotators}
+        unreviewed = {"label": blind.label, "confidence": unaided * answered, **blind.columns}
+        extras = {"method": problem.method, "notes": (), **merged.extras}
+        if len(panel) and not panel.shared.any():
+            extras["notes"] += ("No task has a second vote or gold, so the annotators' accuracy is unverified.",)
+        return Result(
+            labels=labels,
+            annotators=pd.DataFrame({name: column[:-1] for name, column in annotators.items()}, ballots.annotators),
+            unreviewed=pd.DataFrame({name: column[is_gold] for name, column in unreviewed.items()}, index[is_gold]),
+            **extras,
+        )
+
+    def _check_gold(self, gold: pd.DataFrame) -> None:
+        if self.one_row:
+            first: dict[Any, Answer] = {}
+            for task, label in zip(gold["task"], gold["label"], strict=True):
+                if first.setdefault(task, label) != label:
+                    raise InputError(f"Task {task} has two different gold labels.")
+
+
+def refuse(problem: Problem, kind: str, *settings: str) -> None:
+    """Raise for the first of these settings that was given, as the kind cannot apply it."""
+    for name in settings:
+        if getattr(problem, name) is not None:
+            raise InputError(f"{name} cannot apply to answers of kind {kind!r}.")
+
+
+def dav_method(problem: Problem) -> str:
+    """The method, given that a number for `alpha0` selects `dav`."""
+    if problem.alpha0 != "auto" and problem.method not in ("auto", "dav"):
+        raise InputError(
+            f"alpha0={problem.alpha0} cannot apply to method {problem.method!r}: it is the weight in `dav`."
+        )
+    find_voter(problem.voter)
+    return problem.method if problem.alpha0 == "auto" else "dav"
+
+
+def content_shares(problem: Problem, panel: Panel, targets: np.ndarray, taught: np.ndarray) -> np.ndarray | None:
+    """The problem's voter on its content, for each column of `targets`."""
+    assert problem.features is not None
+    keys = pd.util.hash_pandas_object(problem.index, categorize=False).to_numpy()
+    return predict_shares(problem.features, keys, find_voter(problem.voter), panel, targets, taught)
+
+
+def _drawn(gold: pd.DataFrame) -> pd.Series:
+    if "random" not in gold:
+        return gold["task"]
+    if not gold["random"].dropna().isin([True, False]).all():
+        raise InputError("The `random` column of `gold` must hold true or false.")
+    return gold["task"][gold["random"].astype("boolean").fillna(True).to_numpy(bool)]
+
+
+def _care(panel: Panel) -> np.ndarray:
+    """For each task, the probability that somebody careful answered it; 1 where only a model did."""
+    careless = -np.log(panel.by_annotator(panel.shared) + _UNPROVEN)[panel.annotator] * ~panel.gold
+    everyone = panel.by_task(careless)
+    return np.where(everyone < 0, -np.expm1(everyone), 1)
+
+
+def _labels(
+    problem: Problem, merged: Merged, votes: np.ndarray, is_gold: np.ndarray, confidence: np.ndarray
+) -> pd.DataFrame:
+    answered = pd.notna(merged.label)
+    confidence = np.where(is_gold, 1, np.minimum(confidence, 0.9999) * answered)
+    threshold = settled_threshold(confidence[(votes > 0) & ~is_gold], problem.target_accuracy, problem.confidence_floor)
+    # A label that only the model has seen is settled by its own confidence, not on the credit of others.
+    can_settle = answered & ((votes > 0) | (confidence >= problem.target_accuracy))
+    source = np.select([is_gold, votes > 1, votes > 0, answered], [0, 1, 2, 3], 4)
+    return pd.DataFrame(
+        {
+            "label": merged.label,
+            "confidence": confidence,
+            "votes": votes,
+            "status": statuses(np.where(can_settle, confidence, -1), merged.conflict, threshold),
+            "source": np.array(["gold", "consensus", "single", "model", None], object)[source],
+            "priority": (1 - confidence) / (1 + votes),
+            **merged.columns,
+        },
+        problem.index,
+    )

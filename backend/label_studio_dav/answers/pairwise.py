@@ -1,0 +1,233 @@
+"""Items put in order: `Pairwise` and `Ranker`."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from label_studio_dav.answers.ballots import Ballots, code, objects, structure
+from label_studio_dav.answers.kind import Answer, Control, Item, look_up
+from label_studio_dav.answers.merger import Merged, Merger, refuse
+from label_studio_dav.answers.problem import Problem
+from label_studio_dav.answers.result import Result
+from label_studio_dav.consensus.kinds.comparisons import METHODS, Comparisons, outside_odds, pair_odds
+from label_studio_dav.consensus.kinds.panel import close_enough, ranges, total
+from label_studio_dav.errors import InputError
+
+MAX_RANKED = 200
+_SHARED_TASTE = 0.5
+"""The share of a crowd's wrong preferences that no number of votes would put right."""
+_BUCKET = "bucket:"
+"""In a ranking, an entry that starts with this opens a bucket, so that buckets merge as items do."""
+
+
+class Pairwise(Merger):
+    """An answer is `left`, `right` and the `label` of the two that won; or a ranking, as a list with the best first.
+
+    In a table, a ranking is the `label` of a row with no `left` and `right`.
+    """
+
+    name = "pairwise"
+    columns = ("left", "right", "label")
+    needs_task = False
+    methods = tuple(METHODS)
+
+    def fit(self, problem: Problem) -> Result:
+        """Where votes have no `task`, each pair of items is one, in whichever order it was shown."""
+        refuse(problem, self.name, "classes")
+        votes, gold = problem.votes, problem.gold
+        if "task" in votes:
+            return super().fit(replace(problem, gold=None if gold is None else self._with_sides(gold, votes)))
+        if len(problem.index):
+            raise InputError("`votes` has no `task` column, so `tasks` and `gold` cannot name tasks.")
+        tables = [self.tidy(frame, name) for name, frame in (("votes", votes), ("gold", gold)) if frame is not None]
+        if any(frame["left"].hasnans for frame in tables):
+            raise InputError("Rankings need a `task` column.")
+        item, names = code([name for side in ("left", "right") for frame in tables for name in frame[side].tolist()])
+        first, second = np.sort(item.reshape(2, -1), axis=0)
+        pairs, task = np.unique(first * len(names) + second, return_inverse=True)
+        parts = np.split(task, [len(tables[0])])
+        votes, *rest = (frame.assign(task=part) for frame, part in zip(tables, parts, strict=False))
+        result = super().fit(
+            replace(problem, votes=votes, gold=next(iter(rest), None), index=pd.RangeIndex(len(pairs)))
+        )
+        index = pd.MultiIndex([names, names], list(np.divmod(pairs, max(len(names), 1))), names=["first", "second"])
+        unreviewed: Any = result.unreviewed
+        return replace(
+            result, labels=result.labels.set_axis(index), unreviewed=unreviewed.set_axis(index[unreviewed.index])
+        )
+
+    def _with_sides(self, gold: pd.DataFrame, votes: pd.DataFrame) -> pd.DataFrame:
+        """Gold that names only a task's winner takes the two items from the votes."""
+        if "task" not in gold:
+            raise InputError("`gold` needs a column named `task`, as `votes` has.")
+        if "left" in gold:
+            return gold
+        sides = self.tidy(votes, "votes").sort_values("annotator", key=lambda names: names.astype(str))
+        return gold.merge(sides.drop_duplicates("task")[["task", "left", "right"]], "left", on="task")
+
+    def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
+        if missing := [name for name in self.columns if name not in frame]:
+            raise InputError(f"`{table}` needs a column named `{missing[0]}`.")
+        frame = frame[frame["label"].notna()]
+        left, right, label = (frame[name].to_numpy(object, copy=True) for name in self.columns)
+        ranked = pd.isna(left) & pd.isna(right)
+        for row in np.flatnonzero(ranked):
+            label[row] = ranking = structure(label[row])
+            if not (isinstance(ranking, list) and 0 < len(ranking) == len(code(ranking)[1]) <= MAX_RANKED):
+                raise InputError(
+                    f"Row {frame.index[row]} of `{table}` has no `left` and `right`, so its `label` must be a ranking: "
+                    f"a list of up to {MAX_RANKED} different items."
+                )
+        if (wrong := ~ranked & (((label == left) == (label == right)) | pd.isna(left) | pd.isna(right))).any():
+            raise InputError(
+                f"Row {frame.index[wrong][0]} of `{table}` must have two different items as `left` and `right`, "
+                "and one of them as its `label`."
+            )
+        return frame.assign(label=label) if ranked.any() else frame
+
+    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
+        panel = ballots.panel
+        data, names, ranked = _comparisons(ballots)
+        scores = METHODS[problem.method](data)
+        low, high = np.minimum(data.left, data.right), np.maximum(data.left, data.right)
+        items, couple = np.unique(low * len(names) + high, return_inverse=True)
+        _, first, pair = np.unique(panel.task[data.vote] * len(items) + couple, return_index=True, return_inverse=True)
+        task, one, other = panel.task[data.vote[first]], low[first], high[first]
+        is_ranking = panel.by_task(ranked) > 0
+        if (mixed := (np.bincount(task, minlength=panel.n_tasks) > 1) & ~is_ranking).any():
+            raise InputError(
+                f"The votes on task {ballots.index[mixed][0]} compare different pairs. "
+                "Give each pair a task of its own, or leave out the `task` column."
+            )
+
+        sign = data.sign * np.where(data.left == low, 1, -1)
+        prior = outside_odds(data, scores, pair, one, other) * ~is_ranking[task]
+        odds, accuracy = pair_odds(panel, data.vote, pair, sign, prior)
+        by_score = (problem.method != "auto") & (panel.by_task(panel.gold) == 0)[task] | (np.abs(odds) < 1e-9)
+        wins = np.where(by_score, scores.score[one] >= scores.score[other], odds > 0)
+        right = expit(np.where(wins, odds, -odds)) * (1 - _SHARED_TASTE * (1 - accuracy[-1]))
+        confidence = close_enough(task, right, np.bincount(task, minlength=panel.n_tasks))
+
+        label, left, other_side = (np.full(panel.n_tasks, None) for _ in range(3))
+        plain = ~is_ranking[task]
+        label[task[plain]] = names[np.where(wins, one, other)[plain]]
+        left[task[plain]], other_side[task[plain]] = names[data.left[first[plain]]], names[data.right[first[plain]]]
+        for place, ranking in _rankings(ballots, ranked, names, task, one, other, np.where(wins, 1, -1) * (1 + right)):
+            label[place] = ranking
+        conflict = total(task[pair], (sign > 0) != wins[pair], panel.n_tasks) > 0
+        extras = {"scores": pd.Series(scores.score, pd.Index(names.tolist(), name="item"), name="score")}
+        columns = {"left": left, "right": other_side}
+        return Merged(label, confidence, conflict, {"accuracy": accuracy, **scores.annotators}, extras, columns)
+
+    def handles(self, control: Control) -> bool:
+        return len(control.sides) == 2 if control.tag == "pairwise" else control.tag == "ranker"
+
+    def read(self, control: Control, items: list[Item], data: Mapping[str, Any]) -> Answer | None:
+        if not items:
+            return None
+        if control.tag == "pairwise":
+            sides = _sides(control, data)
+            return {**sides, "label": sides[items[-1]["value"]["selected"]]}
+        lists, buckets = items[-1]["value"]["ranker"], _buckets(control)
+        if set(lists) - {control.name, *buckets}:
+            raise InputError("a bucket that the ranker does not have")
+        ranking = [str(name) for bucket in buckets for name in (_BUCKET + bucket, *lists.get(bucket, ()))]
+        ranking = ranking or [str(name) for name in lists[control.name]]
+        if len(set(ranking)) < len(ranking) or len(ranking) > MAX_RANKED:
+            raise InputError(f"a ranking that repeats an item or has more than {MAX_RANKED}")
+        return ranking or None
+
+    def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:
+        if control.tag == "pairwise":
+            chosen = [side for side, name in _sides(control, data).items() if name == answer["label"]]
+            return [control.item({"selected": side}, to_name=control.name) for side in chosen]
+        lists: dict[str, list[str]] = {bucket: [] for bucket in _buckets(control) or [control.name]}
+        current = next(iter(lists.values()))
+        for name in answer:
+            if name.startswith(_BUCKET) and name.removeprefix(_BUCKET) in lists:
+                current = lists[name.removeprefix(_BUCKET)]
+            else:
+                current.append(name)
+        return [control.item({"ranker": lists})]
+
+    def rows(self, answer: Answer) -> Iterable[dict[str, Any]]:
+        return [answer if isinstance(answer, dict) else {"left": None, "right": None, "label": answer}]
+
+    def answers(self, result: Result) -> dict[Any, Answer]:
+        rows = result.labels.loc[result.labels["label"].notna(), list(self.columns)]
+        return {
+            task: row["label"] if isinstance(row["label"], list) else row for task, row in rows.to_dict("index").items()
+        }
+
+    def describe(self, answer: Answer) -> str:
+        if isinstance(answer, dict):
+            return f"{'left' if answer['label'] == answer['left'] else 'right'}: {answer['label']}"
+        return " > ".join(map(str, answer))
+
+    def distance(self, first: Answer, second: Answer) -> float:
+        """For rankings, the share of pairs that are the other way round."""
+        if isinstance(first, list) and isinstance(second, list):
+            pairs = set(combinations(first, 2))
+            return len(pairs - set(combinations(second, 2))) / max(len(pairs), 1)
+        one, other = (answer["label"] if isinstance(answer, dict) else answer for answer in (first, second))
+        return float(one != other)
+
+
+def _sides(control: Control, data: Mapping[str, Any]) -> dict[str, str]:
+    """The two items, named by their content, so that one that is on several tasks gets one score."""
+    values = [side.get("value", "") for side in control.sides]
+    contents = [look_up(data, value) if value.startswith("$") else value for value in values]
+    left, right = (value if isinstance(value, str) else json.dumps(value, sort_keys=True) for value in contents)
+    return {"left": left, "right": right if right != left else f"{right} (right)"}
+
+
+def _buckets(control: Control) -> list[str]:
+    return list(control.labels)
+
+
+def _comparisons(ballots: Ballots) -> tuple[Comparisons, np.ndarray, np.ndarray]:
+    """Every two items that a vote orders, the names of the items, and which votes are rankings."""
+    left, right, label = (objects(ballots.column(name)) for name in ("left", "right", "label"))
+    ranked = pd.isna(left)
+    plain, lists = np.flatnonzero(~ranked), label[ranked].tolist()
+    item, names = code([*left[plain], *right[plain], *(name for ranking in lists for name in ranking)])
+    length = np.array(list(map(len, lists)), np.int64)
+    owner, place = ranges(2 * len(plain) + np.cumsum(length) - length, length)
+    above, below = ranges(place + 1, 2 * len(plain) + np.cumsum(length)[owner] - place - 1)
+    # A ranking has no sides. Dealing its pairs out to both keeps it from looking like a bias.
+    side = np.arange(len(above)) % 2 == 0
+    above, below, vote = item[place[above]], item[below], np.flatnonzero(ranked)[owner[above]]
+    data = Comparisons(
+        ballots.panel,
+        vote=np.append(plain, vote),
+        left=np.append(item[: len(plain)], np.where(side, above, below)),
+        right=np.append(item[len(plain) : 2 * len(plain)], np.where(side, below, above)),
+        sign=np.where(np.append(label[plain] == left[plain], side), 1, -1),
+        n_items=len(names),
+    )
+    return data, objects(names), ranked
+
+
+def _rankings(
+    ballots: Ballots,
+    ranked: np.ndarray,
+    names: np.ndarray,
+    task: np.ndarray,
+    one: np.ndarray,
+    other: np.ndarray,
+    lead: np.ndarray,
+) -> Iterable[tuple[int, list[Any]]]:
+    """Each ranking task's items, by how they fare against the rest. `lead` is that of `one` over `other`."""
+    keys, entry = np.unique(np.tile(task, 2) * len(names) + np.append(one, other), return_inverse=True)
+    owner, item = np.divmod(keys, max(len(names), 1))
+    order = np.lexsort((-total(entry, np.append(lead, -lead), len(keys)).round(9), owner))
+    starts = np.searchsorted(owner, np.arange(ballots.panel.n_tasks + 1))
+    given = {ballots.panel.task[vote]: ballots.rows["label"].iloc[vote] for vote in np.flatnonzero(ranked)}
+    for place, ranking in given.items():
+        yield place, names[item[order[starts[place] : starts[place + 1]]]].tolist() or ranking

@@ -1,0 +1,1 @@
+"""The mathematics of answers other than a single choice: numbers, texts, comparisons and regions."""
