@@ -18,28 +18,29 @@ class Environment(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DAV_", env_ignore_empty=True, populate_by_name=True, frozen=True)
 
     studio_url: str = Field(
-        "http://localhost:8080", validation_alias="LABEL_STUDIO_URL", description="Address of Label Studio."
+        default="http://localhost:8080", validation_alias="LABEL_STUDIO_URL", description="Address of Label Studio."
     )
     studio_token: SecretStr | None = Field(
-        None, validation_alias="LABEL_STUDIO_API_KEY", description="A personal or legacy Label Studio token."
+        default=None, validation_alias="LABEL_STUDIO_API_KEY", description="A personal or legacy Label Studio token."
     )
     data_dir: Path = Field(
         default_factory=lambda: Path.home() / ".label-studio-dav",
         description="Folder for the SQLite store and downloaded models. Default: `~/.label-studio-dav`.",
     )
-    database_url: SecretStr | None = Field(None, description="PostgreSQL URL, in place of the SQLite store.")
-    redis_url: SecretStr | None = Field(None, description="Redis URL. With it, jobs run in `worker` processes.")
-    poll_seconds: float = Field(20, gt=0, description="How often to look for changes that no webhook reported.")
-    full_read_seconds: float = Field(3600, gt=0, description="How often to read every task again.")
+    database_url: SecretStr | None = Field(default=None, description="PostgreSQL URL, in place of the SQLite store.")
+    redis_url: SecretStr | None = Field(default=None, description="Redis URL. With it, jobs run in `worker` processes.")
+    poll_seconds: float = Field(default=20, gt=0, description="How often to look for changes that no webhook reported.")
+    full_read_seconds: float = Field(default=3600, gt=0, description="How often to read every task again.")
     text_model: str = Field(
-        "Xenova/all-MiniLM-L6-v2",
+        default="Xenova/all-MiniLM-L6-v2",
         description="Sentence embedding model: a Hugging Face name, a folder, or `none` for TF-IDF alone.",
     )
     image_model: str | None = Field(
-        None, description="Pretrained image encoder, in place of simple descriptors: a Hugging Face name or ONNX file."
+        default=None,
+        description="Pretrained image encoder, in place of simple descriptors: a Hugging Face name or ONNX file.",
     )
     media_allow: str = Field(
-        "", description="Private host names or networks that media may be fetched from, separated by commas."
+        default="", description="Private host names or networks that media may be fetched from, separated by commas."
     )
 
 

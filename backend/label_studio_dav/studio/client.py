@@ -71,7 +71,7 @@ class Studio:
         try:
             return dict(self._sdk.get_auth_headers(refresh=refresh))
         except ApiError as error:
-            raise _refusal("the token exchange", error.status_code or 401, error.body) from None
+            raise _refusal("the token exchange", error.status_code or 401) from None
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
             raise self._silence(error) from None
 
@@ -98,7 +98,7 @@ class Studio:
             advice = "" if status >= 429 else " Check that LABEL_STUDIO_URL is Label Studio's own, final address."
             raise StudioError(f"{self.url} answered {method} /api/{path} with {status} and no JSON.{advice}") from None
         if not reply.is_success:
-            raise _refusal(f"{method} /api/{path}", reply.status_code, content)
+            raise _refusal(f"{method} /api/{path}", reply.status_code)
         self._now = parsedate_to_datetime(reply.headers["date"]) if "date" in reply.headers else datetime.now(UTC)
         return content
 
@@ -199,10 +199,8 @@ def _query(after: int, upto: int | None, since: datetime | None) -> dict[str, An
     return {"filters": {"conjunction": "and", "items": items}, "ordering": ["tasks:id"]}
 
 
-def _refusal(what: str, status: int, content: Any) -> StudioError:
+def _refusal(what: str, status: int) -> StudioError:
+    """The reply itself is left out: it can quote task content or the backend's secret, and this gets logged."""
     if status == 401:
         return StudioError(f"Label Studio refused the token. {TOKEN_ADVICE}", status)
-    detail = (content.get("validation_errors") or content.get("detail")) if isinstance(content, dict) else None
-    # Replies about tasks and predictions quote their content, which must stay out of logs.
-    quoted = f": {str(detail)[:300]}" if detail and status < 500 and "/ml" in what else ""
-    return StudioError(f"Label Studio answered {what} with {status}{quoted}.", status)
+    return StudioError(f"Label Studio answered {what} with {status}.", status)

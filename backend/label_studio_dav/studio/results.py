@@ -37,19 +37,29 @@ def write_result(config: Config, answers: Mapping[str, Answer], data: Mapping[st
 
     The editor keeps an item's id in the annotation that begins from it, so the ids say what was offered.
     """
-    written = {q.name: q.kind.write(q.control, answers[q.name], data) for q in config.questions if q.name in answers}
-    while True:
-        result = [item for items in written.values() for item in items]
-        hidden = [q.name for q in config.questions if q.name in written and not is_visible(q, result)]
-        if not hidden:
-            break
-        del written[hidden[0]]
+    visible = visible_questions(config, answers, data)
+    written = {q.name: q.kind.write(q.control, answers[q.name], data) for q in visible if q.name in answers}
     ids: dict[Any, str] = {}
     return [
         {**item, "id": ids.setdefault((name, item.get("id", n)), f"{mark(version, answers[name])}-{len(ids)}")}
         for name, items in written.items()
         for n, item in enumerate(items)
     ]
+
+
+def visible_questions(config: Config, answers: Mapping[str, Answer], data: Mapping[str, Any]) -> list[Question]:
+    """The questions that the editor shows given these answers, of which hidden ones reveal nothing further."""
+    if not any(question.control.conditions for question in config.questions):
+        return list(config.questions)
+    written = {q.name: q.kind.write(q.control, answers[q.name], data) for q in config.questions if q.name in answers}
+    dropped: set[str] = set()
+    while True:
+        result = [item for name, items in written.items() if name not in dropped for item in items]
+        visible = [q for q in config.questions if q.name not in dropped and is_visible(q, result)]
+        shown = dropped | {question.name for question in visible}
+        if (hidden := next((name for name in written if name not in shown), None)) is None:
+            return visible
+        dropped.add(hidden)
 
 
 def mark(version: str, answer: Answer) -> str:

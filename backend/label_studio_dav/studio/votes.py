@@ -95,6 +95,13 @@ class Ballots:
         except InputError:
             return None
 
+    def current(self, answer: Answer, data: Mapping[str, Any]) -> Answer | None:
+        """An answer that was stored earlier, as it reads under today's config and names; None if it no longer does."""
+        try:
+            return self.read(self.question.kind.write(self.question.control, answer, data), data)
+        except (KeyError, TypeError, ValueError, AttributeError, IndexError):  # the control has changed its kind
+            return None
+
     def notes(self) -> list[str]:
         """What a person should know about these votes."""
         notes = [

@@ -1,0 +1,54 @@
+"""The `label-studio-dav` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from label_studio_dav.cli import aggregate, projects, service, status
+from label_studio_dav.errors import DavError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, the token among them
+)
+for command in (
+    service.serve,
+    service.worker,
+    projects.connect,
+    projects.configure,
+    projects.disconnect,
+    projects.doctor,
+    status.status,
+    projects.audit,
+    aggregate.aggregate,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("label-studio-dav"))
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Consensus labels and prefills for Label Studio, from annotators' votes and a model of the content."""
+
+
+def main() -> None:
+    """Run the command line. A failure that the user can fix is one message and exit code 1."""
+    try:
+        app(prog_name="label-studio-dav")
+    except DavError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,84 @@
+"""The commands that set a project up."""
+
+from typing import Annotated
+
+import typer
+
+_ID = "The number in the project's address in Label Studio."
+Project = Annotated[int, typer.Argument(metavar="PROJECT_ID", min=1, max=2**62, help=_ID)]
+AnyProject = Annotated[
+    int | None, typer.Argument(metavar="[PROJECT_ID]", min=1, max=2**62, help=f"{_ID} By default, all connected ones.")
+]
+_SET = typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as alpha0=2. NAME= restores its default.")
+_URL = typer.Option(metavar="URL", help="Where Label Studio can reach `serve`, such as http://localhost:9090.")
+
+
+def connect(
+    project: Project, backend_url: Annotated[str, _URL], assignments: Annotated[list[str] | None, _SET] = None
+) -> None:
+    """Add the backend and its webhook to a project. `serve` must be running."""
+    from label_studio_dav.pipeline import connection
+    from label_studio_dav.pipeline.context import Context
+    from label_studio_dav.pipeline.doctor import diagnose
+    from label_studio_dav.settings import parse_assignments
+
+    context = Context()
+    connection.connect(context, project, backend_url, parse_assignments(assignments or []))
+    typer.echo(f"Project {project} is connected. Follow it with: label-studio-dav status {project}")
+    for finding in diagnose(context, project):
+        typer.echo(f"{finding.level.capitalize()}: {finding}")
+
+
+def configure(project: Project, assignments: Annotated[list[str], _SET]) -> None:
+    """Change a project's settings. The consensus is fitted again."""
+    from label_studio_dav.pipeline import connection
+    from label_studio_dav.pipeline.context import Context
+    from label_studio_dav.settings import parse_assignments
+
+    connection.configure(Context(), project, parse_assignments(assignments))
+    typer.echo(f"The settings of project {project} are saved.")
+
+
+def disconnect(
+    project: Project,
+    keep_predictions: Annotated[
+        bool, typer.Option("--keep-predictions", help="Leave our predictions in place.")
+    ] = False,
+) -> None:
+    """Undo what we changed in a project. Annotations are untouched, and review decisions are kept."""
+    from label_studio_dav.cli.progress import show_progress
+    from label_studio_dav.pipeline import connection
+    from label_studio_dav.pipeline.context import Context
+
+    with show_progress() as tell:
+        connection.disconnect(Context(), project, keep_predictions=keep_predictions, tell=tell)
+    typer.echo(f"Project {project} is disconnected.")
+
+
+def doctor(project: AnyProject = None, backend_url: Annotated[str | None, _URL] = None) -> None:
+    """Find what is wrong with the set-up, and say how to fix it. Exits with 1 if there is an error."""
+    from label_studio_dav.pipeline.context import Context
+    from label_studio_dav.pipeline.doctor import diagnose
+
+    findings = diagnose(Context(), project, backend_url)
+    for finding in findings:
+        where = "" if finding.project is None else f" in project {finding.project}"
+        typer.echo(f"{finding.level.capitalize()}{where}: {finding.problem}")
+        if finding.fix:
+            typer.echo(f"  Fix: {finding.fix}")
+    if not findings:
+        typer.echo("No problem found.")
+    raise typer.Exit(int(any(finding.level == "error" for finding in findings)))
+
+
+def audit(
+    project: Project, size: Annotated[int, typer.Option(min=1, max=10_000, help="How many tasks to draw.")] = 100
+) -> None:
+    """Draw a random sample of labelled tasks, to be reviewed in the console."""
+    from label_studio_dav.pipeline.context import Context
+
+    stored, _ = Context().connected(project)
+    drawn = stored.reviews.draw(size)
+    typer.echo(
+        f"Drew {len(drawn):,} tasks; the sample has {len(stored.reviews.sample()):,}. Review them in the console."
+    )

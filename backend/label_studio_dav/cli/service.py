@@ -1,0 +1,41 @@
+"""The commands that keep running."""
+
+from typing import Annotated
+
+import typer
+
+from label_studio_dav.errors import DavError
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 9090,
+) -> None:
+    """Run the ML backend and the console. Without DAV_REDIS_URL, it runs its own worker too."""
+    from label_studio_dav.pipeline.context import Context
+    from label_studio_dav.web import server
+
+    context = Context()
+    name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    address = f"http://{name}:{port}"
+
+    def ready() -> None:
+        typer.echo(f"Backend URL: {address}/{context.secret}")
+        typer.echo(
+            f"Add it on a project's Model page, or run: label-studio-dav connect PROJECT_ID --backend-url {address}"
+        )
+
+    server.serve(context, host, port, ready)
+
+
+def worker() -> None:
+    """Run jobs from the rq queue at DAV_REDIS_URL. Start as many as you like."""
+    from label_studio_dav.jobs.logs import start_logging
+    from label_studio_dav.jobs.redis_queue import work
+    from label_studio_dav.settings import load_environment
+
+    url = load_environment().redis_url
+    if url is None:
+        raise DavError("A worker needs DAV_REDIS_URL. Without it, `serve` runs the jobs itself.")
+    start_logging()
+    work(url.get_secret_value())

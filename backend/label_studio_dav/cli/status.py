@@ -1,0 +1,81 @@
+"""The `status` command."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from label_studio_dav.cli.projects import AnyProject
+from label_studio_dav.errors import DavError
+
+
+def status(
+    project: AnyProject = None, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+) -> None:
+    """Show each project's health, counts, audit and ledger. It reads only our store."""
+    from label_studio_dav.pipeline.context import Context
+    from label_studio_dav.pipeline.status import project_status
+
+    store = Context().store
+    found = [project_status(store.project(each)) for each in (store.projects() if project is None else [project])]
+    found = [each for each in found if each["activity"] != "disconnected" or each["warnings"]]
+    if project is not None and not found:
+        raise DavError(f"Project {project} is not connected.")
+    if as_json:
+        typer.echo(json.dumps({"projects": found}, indent=2))
+    elif found:
+        typer.echo("\n\n".join("\n".join(map(_printable, _lines(each))) for each in found))
+    else:
+        typer.echo("No project is connected. See: label-studio-dav connect --help")
+
+
+def _lines(status: dict[str, Any]) -> Iterator[str]:
+    doing = status["activity"] + (f" ({status['progress']})" if status["progress"] else "")
+    yield f"Project {status['project']} {status['title']}".strip() + f": {doing}"
+    if status["error"]:
+        yield f"  Error: {status['error']}"
+    yield from (f"  Warning: {warning}" for warning in status["warnings"])
+    if not status["fitted_at"]:
+        return
+    yield f"  Read {_when(status['synced_at'])}; fitted {_when(status['fitted_at'])}."
+    yield "  {tasks:,} tasks: {settled:,} settled, {open:,} open, {disputed:,} disputed.".format(**status)
+    for name, control in status["controls"].items():
+        weight = "" if control["alpha0"] is None else f", α₀ = {control['alpha0']:.3g}"
+        model = control["domain_accuracy"]
+        alone = "" if model is None else f"; the domain vote alone is about {model:.0%} accurate"
+        yield f"  {name}: {control['kind']}, method {control['method'] or 'none'}{weight}{alone}."
+        yield from (f"    {note}" for note in control["notes"])
+    yield from (f"  {note}" for note in status["notes"])
+    yield f"  {_audit(status['audit'])}"
+    yield from (f"  {line}" for line in _ledger(status["ledger"], status["settings"]["target_accuracy"]))
+
+
+def _audit(audit: dict[str, Any]) -> str:
+    if not audit["reviewed"]:
+        return "No audit backs the confidence yet."
+    low, high = audit["interval"]
+    return (
+        f"Audit: {audit['accuracy']:.1%} right (95% interval {low:.1%} to {high:.1%}), "
+        f"from {audit['reviewed']:,} of {audit['drawn']:,} drawn tasks."
+    )
+
+
+def _ledger(ledger: dict[str, Any], target: float) -> Iterator[str]:
+    def votes(name: str) -> str:
+        return f"{ledger[name]:,} votes" + (f" ({ledger['money'][name]:,.2f} in money)" if ledger["money"] else "")
+
+    saved = "Saved so far" if ledger["budget"] == "steer" else "With budget=steer, you would have saved so far"
+    yield f"Spent: {votes('spent')}. An overlap of {ledger['fixed_overlap']} takes {votes('fixed_total')} in all."
+    yield f"{saved}: {votes('saved')}, net of {ledger['audits']:,} audit reviews."
+    yield f"To finish at {target:.0%} accuracy: about {votes('forecast')} more."
+
+
+def _when(moment: float | None) -> str:
+    return "never" if moment is None else f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M:%S}"
+
+
+def _printable(line: str) -> str:
+    """Titles and labels come from users, and must not drive the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line)

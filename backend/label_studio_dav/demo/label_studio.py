@@ -1,0 +1,158 @@
+"""Install Label Studio in an environment of its own, and run it on loopback.
+
+It cannot share ours, since it pins older releases of its SDK and of rq.
+"""
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+import venv
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Self
+
+import httpx
+
+from label_studio_dav.errors import DavError
+
+VERSION = "1.23.2"
+LOGIN = "admin@example.com"
+
+# Label Studio has no setting for two things that it does unasked: joining a Redis on this machine, and fetching tips.
+_LAUNCHER = """
+import pathlib, sys, types
+import label_studio
+sys.path.insert(0, str(pathlib.Path(label_studio.__file__).parent))
+from core.settings import base
+
+def without_tips(respond):
+    from django.http import JsonResponse
+    return lambda request: JsonResponse({}) if request.path.startswith("/heidi-tips") else respond(request)
+
+sys.modules["quiet"] = types.SimpleNamespace(without_tips=without_tips)
+base.MIDDLEWARE.insert(0, "quiet.without_tips")
+for queue in base.RQ_QUEUES.values():
+    queue["UNIX_SOCKET_PATH"] = str(pathlib.Path(base.BASE_DATA_DIR, "absent.sock"))
+from label_studio.server import main
+main()
+"""
+
+
+def default_home() -> Path:
+    """Where Label Studio is installed unless another folder is named."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache / "label-studio-dav" / f"label-studio-{VERSION}"
+
+
+def install(home: Path) -> Path:
+    """The Python of an environment in `home` that has Label Studio, which is installed first if need be."""
+    python, done = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python"), home / "installed"
+    if not done.exists():
+        has_uv = find_spec("uv") is not None
+        venv.create(home, with_pip=not has_uv, symlinks=os.name != "nt")
+        installer = [sys.executable, "-m", "uv", "pip", "install", "--python", python]
+        command = [*(installer if has_uv else [python, "-m", "pip", "install"]), "--quiet", f"label-studio=={VERSION}"]
+        if subprocess.run([str(word) for word in command], check=False).returncode:
+            raise DavError(f"Label Studio {VERSION} could not be installed in {home}. The lines above say why.")
+        done.touch()
+    return python
+
+
+def free_port() -> int:
+    """A loopback port that nothing listens on."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def stop_process(process: subprocess.Popen[bytes]) -> None:
+    """End a child, by force if it takes too long."""
+    process.terminate()
+    try:
+        process.wait(10)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def wait_until_up(process: subprocess.Popen[bytes], url: str, log: Path, seconds: float = 600) -> None:
+    """Return once a server that we started answers at `url`."""
+    deadline = time.time() + seconds
+    with httpx.Client(trust_env=False) as client:
+        while process.poll() is None and time.time() < deadline:
+            try:
+                if client.get(url).is_success:
+                    return
+            except httpx.HTTPError:
+                pass
+            time.sleep(0.2)
+    stop_process(process)
+    raise DavError(f"The server at {url} did not start. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}")
+
+
+class LocalStudio:
+    """A running Label Studio, as a context manager. Its address guards are off, so that it can reach a local backend.
+
+    Attributes:
+        token: The admin's legacy token.
+        password: The admin's password, to go with `LOGIN`.
+    """
+
+    def __init__(self, python: Path, data: Path, port: int | None = None, env: Mapping[str, str] | None = None) -> None:
+        self._python, self._data, self._env = python, data.absolute(), env or {}
+        self._port = port or free_port()
+        self.url = f"http://127.0.0.1:{self._port}"
+        self._data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.token, self.password = self._secret("token"), self._secret("password")
+
+    def __enter__(self) -> Self:
+        try:
+            socket.create_server(("127.0.0.1", self._port)).close()
+        except OSError:  # Label Studio would move to the next port without a word
+            raise DavError(f"Port {self._port} is in use.") from None
+        # A user's own Label Studio settings, such as its database, must not reach this one.
+        foreign = ("LABEL_STUDIO_", "HEARTEX_", "DJANGO_", "POSTGRE_", "DATABASE_", "PYTHONPATH")
+        env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)} | {
+            "LABEL_STUDIO_BASE_DATA_DIR": str(self._data),
+            "LABEL_STUDIO_HOST": self.url,
+            "LABEL_STUDIO_USERNAME": LOGIN,
+            "LABEL_STUDIO_PASSWORD": self.password,
+            "LABEL_STUDIO_USER_TOKEN": self.token,
+            "LABEL_STUDIO_ENABLE_LEGACY_API_TOKEN": "true",
+            "ML_BLOCK_LOCAL_IP": "false",
+            "SSRF_PROTECTION_ENABLED": "false",
+            "COLLECT_ANALYTICS": "false",
+            "LATEST_VERSION_CHECK": "false",
+            "SENTRY_DSN": "",
+            "FRONTEND_SENTRY_DSN": "",
+            **self._env,
+        }
+        options = ["start", "--no-browser", "--internal-host", "127.0.0.1", "--port", str(self._port)]
+        log = self._data / "label-studio.log"
+        with log.open("wb") as output:
+            self._process = subprocess.Popen(
+                [str(self._python), "-c", _LAUNCHER, *options],
+                cwd=self._data,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        try:
+            wait_until_up(self._process, f"{self.url}/health", log)
+        except BaseException:
+            stop_process(self._process)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        stop_process(self._process)
+
+    def _secret(self, name: str) -> str:
+        file = self._data / name
+        if not file.exists():
+            file.write_text(secrets.token_hex(20))
+        return file.read_text().strip()

@@ -1,0 +1,74 @@
+"""The worker for one machine: a child process that reads project ids from its standard input.
+
+A fit in the server's own process would hold up annotators. The child ends when its input does, so it cannot outlive
+a server that was killed.
+"""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+
+from label_studio_dav.jobs.logs import start_logging
+
+THREADS = 4
+"""Projects worked on at once, so that a small one does not wait for a large one's fit."""
+GRACE_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+class EmbeddedQueue:
+    """Starts the child, and starts it again if it dies."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    def wake(self, projects: Sequence[int]) -> None:
+        if self._child.poll() is not None and time.time() - self._started_at > 2:
+            log.warning("The worker process ended with code %s. Starting another.", self._child.returncode)
+            self._input.close()
+            self._start()
+        with suppress(OSError):  # the next call finds that it has died
+            self._input.write(b"".join(b"%d\n" % project for project in projects))
+
+    def close(self) -> None:
+        self._input.close()
+        try:
+            self._child.wait(GRACE_SECONDS + 2)
+        except subprocess.TimeoutExpired:
+            self._child.kill()
+            self._child.wait()
+
+    def _start(self) -> None:
+        command = [sys.executable, "-P", "-m", __name__]
+        self._child = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0)
+        assert self._child.stdin is not None
+        self._input, self._started_at = self._child.stdin, time.time()
+
+
+def main() -> None:
+    """Run a pass for each project named on standard input, unless it has one waiting or running."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server takes Ctrl-C, and closes our input
+    start_logging()
+    from label_studio_dav.jobs import job
+
+    job.prepare()
+    pool = ThreadPoolExecutor(THREADS)
+    passes: dict[int, Future[None]] = {}
+    for line in sys.stdin:
+        project = int(line)
+        if project not in passes or passes[project].done():
+            passes[project] = pool.submit(job.run, project)
+    pool.shutdown(wait=False, cancel_futures=True)
+    wait([future for future in passes.values() if not future.cancelled()], GRACE_SECONDS)
+    os._exit(0)  # a fit cannot be interrupted, and the store has what remains of it
+
+
+if __name__ == "__main__":
+    main()

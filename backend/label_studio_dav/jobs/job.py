@@ -1,0 +1,33 @@
+"""The one job, as both kinds of worker run it."""
+
+import logging
+import os
+from functools import cache
+
+from label_studio_dav.errors import DavError
+from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.cycle import run_project
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def worker_context() -> Context:
+    """This process's store and Label Studio, from its own environment: a job carries no token."""
+    return Context()
+
+
+def run(project: int) -> None:
+    """One pass over a project. If the store itself fails, the project stays due and is woken again."""
+    try:
+        run_project(worker_context(), project)
+    except DavError as error:
+        log.error("Project %s: %s", project, error)
+
+
+def prepare() -> None:
+    """Make this process a worker: let the server go first for the processor, and load what the first job would."""
+    if hasattr(os, "nice"):
+        os.nice(5)
+    worker_context().store.projects()
+    import label_studio_sdk.client  # noqa: F401

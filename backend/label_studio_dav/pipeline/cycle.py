@@ -1,0 +1,92 @@
+"""One pass over one project: the job that every worker runs."""
+
+import logging
+import time
+import traceback
+
+from label_studio_dav.errors import DavError
+from label_studio_dav.pipeline import fit, publish, steer, sync
+from label_studio_dav.pipeline.context import Context, LeaseLost, Run, holding
+
+FEW = 25
+"""Up to this many tasks with new votes are written ahead of any backlog."""
+LONGEST_WAIT = 15.0
+"""Seconds between attempts while something is wrong."""
+
+log = logging.getLogger(__name__)
+
+
+def run_project(context: Context, project: int) -> None:
+    """Do what the project needs most, for a few seconds unless it needs a fit, and note when to come back.
+
+    It may run twice, be killed at any point or find another worker on the project: the store has what remains.
+    """
+    with holding(context, project) as run:
+        if run is None:
+            return
+        run.due_at = time.time() + context.environment.poll_seconds
+        try:
+            _take_requests(run)
+            _work(run)
+        except LeaseLost as error:
+            log.warning("%s", error)
+            return
+        except Exception as error:
+            _record_failure(run, error)
+        else:
+            run.state.error, run.state.failures = None, 0
+        run.state.passed_at = time.time()
+        run.save(progress=None)
+
+
+def _take_requests(run: Run) -> None:
+    """Move the requests into the state. One that arrives from here on gets a pass of its own."""
+    requests, state = run.stored.requests(), run.state
+    wanted = {request.what for request in requests}
+    if "settings" in wanted:
+        state.settings_at, state.failures = 0, 0
+    if "everything" in wanted:
+        state.settings_at, state.fitted_for = 0, ""
+        state.scan_after = 0 if state.mirrored else state.scan_after
+    if reviewed := [request.task for request in requests if request.task is not None]:
+        run.stored.tasks.mark(reviewed, dirty=True)
+        state.changed, state.changed_at = state.changed + len(reviewed), time.time()
+    if requests:
+        run.save()
+        run.stored.close_requests([request.id for request in requests])
+
+
+def _work(run: Run) -> None:
+    sync.read_project(run)
+    if not (run.state.connected or run.state.steered):
+        run.due_at = None
+        return
+    sync.read_tasks(run)
+    if not run.state.mirrored:
+        return
+    if run.state.connected:
+        voted = [task["id"] for task in run.stored.tasks.dirty(FEW + 1)]
+        fit.update(run)
+        publish.publish(run, first=voted if len(voted) <= FEW else ())
+    steer.steer(run)
+    if run.state.connected and fit.refit_if_due(run):
+        run.again()
+    else:
+        sync.scan(run)
+    if run.state.connected and (run.stored.tasks.count_dirty() or run.stored.tasks.backlog()):
+        run.again()
+
+
+def _record_failure(run: Run, error: Exception) -> None:
+    state = run.state
+    if isinstance(error, DavError):
+        message, trace = str(error), ""
+    else:
+        # An exception's own text may quote task content, so the log gets only where it was raised.
+        message = f"A fault in label-studio-dav ({type(error).__name__}). The worker's log says where."
+        trace = "\n" + "".join(traceback.format_tb(error.__traceback__))
+    if message != state.error:
+        log.error("Project %s: %s%s", run.id, message, trace)
+    state.error, state.failures = message, state.failures + 1
+    gone = getattr(error, "status", None) == 404 and not state.connected
+    run.due_at = None if gone else time.time() + min(2.0 ** min(state.failures - 1, 10), LONGEST_WAIT)

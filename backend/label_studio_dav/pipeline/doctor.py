@@ -1,0 +1,112 @@
+"""Find what keeps Label Studio and the backend from working together, and say how to fix it. Changes nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from label_studio_dav.errors import DavError
+from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.options import checked_settings
+from label_studio_dav.pipeline.state import State
+from label_studio_dav.pipeline.status import config_warnings, selection_warning
+from label_studio_dav.studio.client import StudioError
+from label_studio_dav.studio.config import parse_config
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An `error` stops the consensus or slows it to polling. With a `warning`, the rest works."""
+
+    level: Literal["error", "warning"]
+    problem: str
+    fix: str = ""
+    project: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.fix}".strip()
+
+
+UNREACHABLE = Finding(
+    "error",
+    "Label Studio cannot reach the backend.",
+    "Check that `label-studio-dav serve` runs with the same DAV_DATA_DIR or DAV_DATABASE_URL as this command, and that "
+    "the backend URL is its address as Label Studio sees it. In a container, localhost is the container itself: "
+    "start `serve` with --host 0.0.0.0 and use a dotted network alias or host.docker.internal.",
+)
+_GUARDS = {"ml/": "ML_BLOCK_LOCAL_IP", "webhooks/": "SSRF_PROTECTION_ENABLED"}
+
+
+def diagnose(context: Context, project: int | None = None, backend_url: str | None = None) -> list[Finding]:
+    """Check the token, an address that is yet to be connected, and one project or all connected ones."""
+    try:
+        context.studio.call("GET", "current-user/whoami")
+    except DavError as error:
+        return [Finding("error", str(error))]
+    findings = address_findings(context, backend_url) if backend_url else []
+    known = [each for each in context.store.projects() if State.load(context.store.project(each)).connected]
+    for each in known if project is None else [project]:
+        try:
+            found = list(_project_findings(context, each))
+        except DavError as error:
+            found = [Finding("error", str(error))]
+        findings += [Finding(f.level, f.problem, f.fix, each) for f in found if f not in findings]
+    return findings
+
+
+def address_findings(context: Context, backend_url: str) -> list[Finding]:
+    """Why Label Studio would refuse this address, or accept it and then send it no webhooks."""
+    try:
+        parts = urlsplit(backend_url)
+        host, _ = parts.hostname if parts.scheme in ("http", "https") else None, parts.port
+    except ValueError:
+        host = None
+    if not host:
+        return [Finding("error", "The backend URL is not an address such as http://localhost:9090.")]
+    findings = []
+    if "." not in host and ":" not in host and host != "localhost":
+        fix = f"Give it a name with a dot, such as the network alias {host}.internal, or use its IP address."
+        findings.append(Finding("error", f"Label Studio sends no webhooks to {host!r}, a host without a dot.", fix))
+    origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    for path, variable in _GUARDS.items():
+        # Label Studio checks the address before the other fields. With one of those invalid, nothing is ever saved.
+        try:
+            context.studio.call("POST", path, {"url": origin, "project": 0})
+        except StudioError as error:
+            if error.status == 403:
+                problem = (
+                    f"Label Studio's {variable} guard refuses {host}: it is private, or its name is unknown there."
+                )
+                findings.append(Finding("error", problem, f"Start Label Studio with {variable}=false."))
+            elif error.status not in (400, 404):
+                raise
+    return findings
+
+
+def _project_findings(context: Context, project: int) -> Iterator[Finding]:
+    settings = context.studio.project(project)
+    backends = context.studio.backends(project)
+    yield from (Finding("warning", warning) for warning in config_warnings(parse_config(settings["label_config"])))
+    ours = next(filter(context.is_ours, backends), None)
+    if ours is None:
+        fix = f"Run `label-studio-dav connect {project} --backend-url URL`."
+        yield Finding("error", "The project has no ML backend with this installation's secret.", fix)
+        return
+    yield from address_findings(context, ours["url"])
+    if ours["state"] != "CO":
+        yield UNREACHABLE
+    if not any(context.is_ours(hook) and _hears_votes(hook) for hook in context.studio.webhooks(project)):
+        fix = "Run `connect` again to create it. Until then, votes are found only by polling."
+        yield Finding("error", "The project has no active webhook that sends us its annotations.", fix)
+    if backends[0] is not ours:
+        problem = f"The ML backend {backends[0]['title']!r} is ahead of ours, and Label Studio asks only the first."
+        yield Finding("warning", problem, "For our prefills, delete it on the Model page and add it again afterwards.")
+    prefill = checked_settings(ours["extra_params"], settings["label_config"]).prefill
+    selected = settings["model_version"], settings["show_collab_predictions"], ours["title"]
+    if warning := selection_warning(*selected, prefill):
+        yield Finding("warning", warning)
+
+
+def _hears_votes(hook: dict[str, Any]) -> bool:
+    events = hook["send_for_all_actions"] or "ANNOTATION_CREATED" in hook["actions"]
+    return bool(hook["is_active"] and hook["send_payload"] and events)

@@ -1,0 +1,130 @@
+"""From mirrored tasks and the team lead's decisions to the tables that `aggregate` takes."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from label_studio_dav.errors import DavError, InputError
+from label_studio_dav.features import Content, read_content
+from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.options import fit_options, takes_model
+from label_studio_dav.pipeline.rules import load_rules
+from label_studio_dav.pipeline.state import State, digest
+from label_studio_dav.store import ProjectStore
+from label_studio_dav.studio.config import Question
+from label_studio_dav.studio.media import MediaFetcher
+from label_studio_dav.studio.tasks import Task, field_value
+from label_studio_dav.studio.votes import Ballots, gold_table, vote_table
+
+
+class Brief(NamedTuple):
+    """What an outcome needs of its task.
+
+    Attributes:
+        content: A digest of `data`.
+        annotated: Whether anybody has submitted an annotation, usable or not.
+        voters: How many people's votes count, on any control.
+    """
+
+    created_at: str
+    data: dict[str, Any]
+    content: str
+    annotated: bool
+    voters: int
+
+
+class Evidence:
+    """Votes, gold and content for some or all of a project's tasks."""
+
+    def __init__(self, stored: ProjectStore, state: State, pages: Iterable[list[Task]]) -> None:
+        self.config, self.settings = state.config, state.settings
+        rules = load_rules(stored, state)
+        self.ballots = {question.name: Ballots(question, rules) for question in self.config.questions}
+        self.briefs: dict[int, Brief] = {}
+        self._decisions = stored.reviews.decisions()
+        self._random = [task for task in stored.reviews.sample() if task in self._decisions]
+        self._model: dict[str, dict[int, tuple[Any, Any]]] = {
+            question.name: {} for question in self.config.questions if takes_model(question)
+        }
+        for page in pages:
+            for task in page:
+                self._add(task)
+
+    def arguments(self, question: Question) -> dict[str, Any]:
+        """All that `aggregate` takes for one control, but for `tasks`."""
+        ballots = self.ballots[question.name]
+        return {
+            "votes": vote_table(question.kind, ballots.votes),
+            "gold": gold_table(question.kind, ballots.gold, self._random),
+            "domain_votes": self._model_votes(question),
+            **fit_options(self.settings, question),
+        }
+
+    def ids(self) -> pd.DataFrame:
+        """`tasks` without content."""
+        return pd.DataFrame({"task": list(self.briefs)})
+
+    def content(self, context: Context, progress: Callable[[str], None] | None = None) -> Content:
+        """`tasks` with the fields that annotators are shown, or else those that the admin has named."""
+        shown = self.config.fields
+        keys = list(shown) if self.settings.fields is None else self.settings.fields
+        if not any(question.kind.uses_content for question in self.config.questions):
+            keys = []
+        # `task` is the id column, so a field of that name goes by its name in the config.
+        names = {key: "$task" if key == "task" else key for key in keys}
+        table = self.ids()
+        for key, name in names.items():
+            table[name] = pd.Series([field_value(brief.data, key) for brief in self.briefs.values()], dtype=object)
+            if self.settings.fields and self.briefs and table[name].isna().all():
+                raise InputError(f"The setting `fields` names {key!r}, which no task has.")
+        types: Any = {name: shown[key] for key, name in names.items() if key in shown}
+        fetch = MediaFetcher(context.studio, context.environment.media_allow)
+        return read_content(
+            table.infer_objects(), types=types, fetch=fetch, cache=context.store.features, progress=progress
+        )
+
+    def _add(self, task: Task) -> None:
+        voters: set[str] = set()
+        decided = self._decisions[task["id"]].answers if task["id"] in self._decisions else {}
+        theirs = [p for p in task["predictions"] if p["version"] == self.settings.model_version]
+        for name, ballots in self.ballots.items():
+            voters.update(vote.annotator for vote in ballots.add(task))
+            if name in decided and (answer := ballots.current(decided[name], task["data"])) is not None:
+                ballots.gold[task["id"]] = answer
+            if theirs and name in self._model:
+                self._model[name][task["id"]] = ballots.read(theirs[-1]["result"], task["data"]), theirs[-1]["score"]
+        annotated = any(not annotation["skipped"] for annotation in task["annotations"])
+        self.briefs[task["id"]] = Brief(task["created_at"], task["data"], digest(task["data"]), annotated, len(voters))
+
+    def _model_votes(self, question: Question) -> pd.DataFrame | None:
+        """A prediction names one class and perhaps a score. The other classes share what is left."""
+        given = {task: guess for task, guess in self._model.get(question.name, {}).items() if guess[0] is not None}
+        classes = question.kind.classes(question.control) or ()
+        if not given or len(classes) < 2:
+            return None
+        scores = np.array([score if score is not None and 0 < score <= 1 else 0.9 for _, score in given.values()])
+        scores = scores.clip(1.05 / len(classes), 0.999)[:, None]
+        chosen = np.array([[label == option for option in classes] for label, _ in given.values()])
+        return pd.DataFrame(np.where(chosen, scores, (1 - scores) / (len(classes) - 1)), list(given), list(classes))
+
+
+def find_question(state: State, control: str | None) -> Question:
+    """The named control, which need not be named where there is only one."""
+    questions = state.config.questions
+    found = [question for question in questions if control in (None, question.name)]
+    if len(found) != 1:
+        names = ", ".join(question.name for question in questions)
+        raise InputError(f"Name one of the project's controls: {names}." if names else "No control can be merged.")
+    return found[0]
+
+
+def project_tables(context: Context, project: int, control: str | None = None) -> dict[str, Any]:
+    """The arguments with which the service calls `aggregate` for one control of a project."""
+    stored, state = context.connected(project)
+    if not state.mirrored:
+        raise DavError(f"Project {project} is still being read. `label-studio-dav status` shows how far it is.")
+    question = find_question(state, control)
+    evidence = Evidence(stored, state, stored.tasks.pages())
+    return evidence.arguments(question) | {"tasks": evidence.content(context)}

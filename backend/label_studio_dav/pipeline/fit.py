@@ -1,0 +1,139 @@
+"""Turn the mirror into outcomes: at once for changed tasks, and for all of them when enough has changed."""
+
+import logging
+import time
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from label_studio_dav.aggregation import aggregate
+from label_studio_dav.answers.result import Result
+from label_studio_dav.errors import InputError
+from label_studio_dav.pipeline.context import Run
+from label_studio_dav.pipeline.evidence import Evidence
+from label_studio_dav.pipeline.outcomes import outcome, verdicts
+from label_studio_dav.pipeline.rules import stored_rules
+from label_studio_dav.pipeline.state import digest
+from label_studio_dav.store.connection import BATCH, batches
+from label_studio_dav.store.outcomes import Outcome, Verdict
+
+REFIT_SHARE = 0.05
+"""The share of the voted tasks that must change before the domain voter and the skills are fitted again."""
+QUIET_SECONDS = 20.0
+"""Fewer changes are taken in once the project has been quiet for this long, or for ten times as long as a fit."""
+
+_VERSION = version("label-studio-dav")
+log = logging.getLogger(__name__)
+
+
+def update(run: Run) -> None:
+    """Give every dirty task an outcome that follows its votes, by the latest fit if that can be applied."""
+    dirty = run.stored.tasks.dirty(BATCH + 1)
+    if run.state.fitted_for != _inputs(run):
+        refit(run)
+    elif dirty:
+        controls = (run.stored.get("fit") or {}).get("controls", {})
+        can_apply = all(controls.get(question.name, {}).get("learned") for question in run.state.config.questions)
+        if can_apply and len(dirty) <= BATCH:
+            _apply(run, dirty, controls)
+        else:
+            refit(run)
+
+
+def refit_if_due(run: Run) -> bool:
+    """Fit again if enough has changed, leaving new votes two thirds of the time."""
+    state = run.state
+    if not state.changed:
+        return False
+    if state.changed >= REFIT_SHARE * state.fitted_tasks:
+        due = (state.fitted_at or 0) + 2 * state.fit_seconds
+    else:
+        due = state.changed_at + max(QUIET_SECONDS, 10 * state.fit_seconds)
+    if due > time.time():
+        run.again(due - time.time())
+        return False
+    refit(run)
+    return True
+
+
+def refit(run: Run) -> None:
+    """Fit every control on every task. A control that cannot be fitted is reported, and the others go on."""
+    state, inputs = run.state, _inputs(run)
+    state.fitted_for = ""  # until all outcomes are of one fit again
+    run.save(progress="Fitting")
+    evidence = Evidence(run.stored, state, run.stored.tasks.pages())
+    content = evidence.content(run.context, run.tell)
+    started = time.time()  # embedding aside, which the next fit will not repeat
+    results: dict[str, Result] = {}
+    controls: dict[str, dict[str, Any]] = {}
+    for question in evidence.config.questions:
+        run.tell(f"Fitting {question.name}")
+        notes = evidence.ballots[question.name].notes()
+        try:
+            result = results[question.name] = aggregate(tasks=content, **evidence.arguments(question))
+        except InputError as error:
+            controls[question.name] = {"kind": question.kind.name, "notes": [f"No consensus. {error}", *notes]}
+            continue
+        controls[question.name] = {
+            "kind": question.kind.name,
+            "method": result.method,
+            "alpha0": result.alpha0,
+            "accuracy": _mean_accuracy(result),
+            "notes": [*notes, *(note for note in result.notes if note not in content.notes)],
+            "learned": result.learned if question.kind.incremental else {},
+        }
+    _save(run, evidence, results)
+    state.fitted_for, state.changed, state.fits = inputs, 0, state.fits + 1
+    state.fitted_tasks = sum(brief.voters > 0 for brief in evidence.briefs.values())
+    state.fitted_at, state.fit_seconds = time.time(), time.time() - started
+    run.save(fit={"controls": controls, "notes": list(content.notes), "unreadable": len(content.unreadable)})
+    log.info("Project %s: fitted %s tasks in %.1f s.", run.id, len(evidence.briefs), state.fit_seconds)
+
+
+def _apply(run: Run, dirty: list[Any], controls: dict[str, Any]) -> None:
+    evidence = Evidence(run.stored, run.state, [dirty])
+    earlier = run.stored.outcomes.get(list(evidence.briefs))
+    same = {task: old for task, old in earlier.items() if old["content"] == evidence.briefs[task].content}
+    results = {}
+    for question in evidence.config.questions:
+        learned = controls[question.name]["learned"]
+        cast = {task: shares for task, old in same.items() if (shares := _domain_vote(old, question.name))}
+        domain = pd.DataFrame.from_dict(cast, orient="index").reindex(columns=learned["classes"]).fillna(0)
+        arguments = evidence.arguments(question)
+        arguments.update(domain_votes=domain if cast else None, learned=learned)
+        try:
+            results[question.name] = aggregate(tasks=evidence.ids(), **arguments)
+        except InputError:  # such as an option from task data that the fit has not met
+            return refit(run)
+    return _save(run, evidence, results)
+
+
+def _domain_vote(old: Outcome, name: str) -> dict[str, float] | None:
+    return old["answers"][name].get("domain") if name in old["answers"] else old["spare"].get(name)
+
+
+def _save(run: Run, evidence: Evidence, results: dict[str, Result]) -> None:
+    found: dict[str, dict[int, Verdict]] = {
+        question.name: verdicts(question, results[question.name])
+        for question in evidence.config.questions
+        if question.name in results
+    }
+    for part in batches(list(evidence.briefs)):
+        fresh = [outcome(evidence, task, {name: by[task] for name, by in found.items() if task in by}) for task in part]
+        run.check()
+        run.stored.outcomes.save(fresh)
+    run.state.steer_stale = True
+
+
+def _mean_accuracy(result: Result) -> float | None:
+    """The accuracy of a vote taken at random."""
+    annotators = result.annotators[["votes", "accuracy"]].dropna()
+    total = annotators["votes"].sum()
+    return float((annotators["votes"] * annotators["accuracy"]).sum() / total) if total else None
+
+
+def _inputs(run: Run) -> str:
+    state, environment = run.state, run.context.environment
+    models = [environment.text_model, environment.image_model, environment.media_allow]
+    return digest([_VERSION, models, state.label_config, state.extra_params, stored_rules(run.stored, state)])

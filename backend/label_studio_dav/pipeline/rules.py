@@ -1,0 +1,21 @@
+"""Exclusions and renamed labels. They live in the store, not in the settings, which any annotator can edit."""
+
+from typing import Any
+
+from label_studio_dav.pipeline.state import State
+from label_studio_dav.store import ProjectStore
+from label_studio_dav.studio.votes import Rules
+
+
+def load_rules(stored: ProjectStore, state: State) -> Rules:
+    """How the project's annotations count."""
+    settings, saved = state.settings, stored_rules(stored, state)
+    return Rules(settings.ground_truth, settings.model_version, saved["exclusions"], saved["renames"])
+
+
+def stored_rules(stored: ProjectStore, state: State) -> dict[str, Any]:
+    """The `exclusions` and `renames` of `Rules`, unless they were made for an earlier project with this id."""
+    saved = stored.get("rules")
+    if saved and saved["created_at"] == state.created_at:
+        return dict(saved)
+    return {"created_at": state.created_at, "exclusions": [], "renames": {}}

@@ -1,0 +1,115 @@
+"""What the worker remembers about a project between passes."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from label_studio_dav.settings import ProjectSettings, parse_settings
+from label_studio_dav.store import ProjectStore
+from label_studio_dav.studio.config import Config, parse_config
+
+
+class Costs(BaseModel):
+    """Seconds that Label Studio takes for our writes, as a moving average of what was measured.
+
+    A bulk import is dear even for a few rows, since by default Label Studio recounts every task of the project.
+    """
+
+    single: float = 0.1
+    bulk_per_task: float = 0.0007
+    bulk_per_row: float = 0.0006
+    delete_per_row: float = 0.005
+
+
+class State(BaseModel):
+    """Written by the holder of the lease alone. Times are seconds since 1970 on our clock, except `cursor`."""
+
+    # The project and our ML backend, as Label Studio last showed them.
+    connected: bool = False
+    title: str = ""
+    created_at: str = ""
+    label_config: str = "<View/>"
+    overlap: int = 1
+    model_version: str | None = None
+    shows_predictions: bool = True
+    backend_title: str = ""
+    extra_params: dict[str, Any] = {}
+    seen_params: list[str] = []
+    """A digest of the extra parameters of each backend of ours, by which `/setup` knows that nothing has changed."""
+    users: dict[str, str] = {}
+    settings_at: float = 0
+
+    # Reading.
+    cursor: datetime | None = None
+    scan_after: int | None = 0
+    """The last id of a full read in progress."""
+    scanned_at: float = 0
+    mirrored: bool = False
+    """Whether the mirror has been complete since it was last emptied."""
+    count_offset: tuple[int, int] = (0, 0)
+    """By how much Label Studio's own counters are off, as found by reading the tasks behind them."""
+    synced_at: float | None = None
+
+    # Fitting.
+    fitted_for: str = ""
+    """A digest of the config, settings and rules of the latest fit."""
+    fitted_at: float | None = None
+    fit_seconds: float = 0
+    fitted_tasks: int = 0
+    fits: int = 0
+    changed: int = 0
+    changed_at: float = 0
+
+    # Writing.
+    costs: Costs = Costs()
+    restore_version: str | None = None
+    """The project's `model_version`, while a call of ours may have cleared it."""
+    unsure: bool = False
+    """Whether a write may have been applied without our hearing of it."""
+    weigh_bulk: bool = False
+    """Whether so many writes have come up that the bulk routes may pay."""
+    bulk_refused: str | None = None
+    """A labelling config for which the bulk route has dropped predictions."""
+    writes: int = 0
+    steering: bool = False
+    """Whether the planned moves steer the queue, or hand it back."""
+    steered: bool = False
+    """Whether any task's overlap may differ from the project's because of us."""
+    steer_stale: bool = True
+    """Whether a task or an outcome has changed since the queue was last planned."""
+    next_plan_at: float = 0
+    moves: int = 0
+    """How many tasks wait to be opened or closed."""
+
+    passed_at: float | None = None
+    error: str | None = None
+    failures: int = 0
+
+    @classmethod
+    def load(cls, stored: ProjectStore) -> "State":
+        """The project's state, which starts out disconnected."""
+        return cls.model_validate(stored.get("state") or {})
+
+    @property
+    def settings(self) -> ProjectSettings:
+        """The latest valid settings."""
+        return parse_settings(self.extra_params)
+
+    @property
+    def config(self) -> Config:
+        """The labelling config."""
+        return parse_config(self.label_config)
+
+    def name(self, annotator: str) -> str:
+        """What people call an annotator."""
+        user, _, number = annotator.partition("#")
+        name = self.users.get(user, f"user {user}")
+        return f"{name} (import {number})" if number else name
+
+
+def digest(value: Any) -> str:
+    """A short fingerprint of a JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,114 @@
+"""A project's health and figures, from the store alone."""
+
+import time
+from typing import Any
+
+from label_studio_dav.pipeline.audit import audit_summary
+from label_studio_dav.pipeline.ledger import ledger
+from label_studio_dav.pipeline.state import State
+from label_studio_dav.store import ProjectStore
+from label_studio_dav.studio.config import Config
+from label_studio_dav.studio.results import CONSENSUS
+
+REFUSAL_SHOWN_SECONDS = 86_400
+OVERDUE_SECONDS = 45
+
+
+def record_refusal(stored: ProjectStore, message: str) -> None:
+    """Keep why settings were refused, since Label Studio does not show the admin our reply."""
+    stored.put(refused={"message": message, "at": time.time()})
+
+
+def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
+    """What is going on and what is wrong. `activity` is working, waiting, failing, current or disconnected."""
+    working, due_at = stored.activity()
+    unpublished, now = sum(stored.tasks.backlog().values()), time.time()
+    steering = state.steered and (state.moves or state.steer_stale)
+    behind = due_at == 0 or unpublished or steering or not state.fitted_for or stored.tasks.count_dirty()
+    if state.error and (state.connected or due_at is not None):
+        activity = "failing"
+    elif not (state.connected or state.steered or working or due_at is not None):
+        activity = "disconnected"
+    else:
+        activity = "working" if working else "waiting" if behind else "current"
+    refused = stored.get("refused")
+    warnings = _warnings(state) if state.connected else []
+    if refused and now - refused["at"] < REFUSAL_SHOWN_SECONDS:
+        warnings.insert(0, f"Settings were refused, and the earlier ones still hold. {refused['message']}")
+    if (rejected := stored.get("rejected")) and rejected["fits"] == state.fits:
+        warnings.append(rejected["message"])
+    if due_at is not None and not working and state.passed_at and now - max(due_at, state.passed_at) > OVERDUE_SECONDS:
+        warnings.append(
+            "No worker has come to this project on time. Check that `serve` runs, and with Redis a `worker`."
+        )
+    return {
+        "project": stored.id,
+        "title": state.title,
+        "connected": state.connected,
+        "activity": activity,
+        "progress": stored.get("progress") if working or behind else None,
+        "error": state.error,
+        "warnings": warnings,
+        "synced_at": state.synced_at,
+        "fitted_at": state.fitted_at,
+        "fits": state.fits,
+        "changed_since_fit": state.changed,
+        "writes": state.writes,
+        "unpublished": unpublished,
+    }
+
+
+def project_status(stored: ProjectStore) -> dict[str, Any]:
+    """`project_health`, then the counts, what each control's fit found, the audit and the ledger, as plain JSON."""
+    state, fit, census = State.load(stored), stored.get("fit") or {}, stored.outcomes.census()
+    tasks, _, annotations = stored.tasks.totals()
+    controls, audit = fit.get("controls", {}), audit_summary(stored, state)
+    status = project_health(stored, state)
+    if state.settings.close_on_model and not audit["backs_model"]:
+        status["warnings"].append("No task is closed on the domain vote alone, since the audit does not back it yet.")
+    return status | {
+        "settings": state.settings.model_dump(),
+        "tasks": tasks,
+        "annotations": annotations,
+        **{name: sum(row.tasks for row in census if row.status == name) for name in ("settled", "open", "disputed")},
+        "unreadable": fit.get("unreadable", 0),
+        "notes": fit.get("notes", []),
+        "controls": {name: _control(control) for name, control in controls.items()},
+        "audit": audit,
+        "ledger": ledger(state, census, controls, annotations, audit["reviewed"]),
+    }
+
+
+def config_warnings(config: Config) -> list[str]:
+    """The controls that get no consensus."""
+    return [
+        f"The control {control.name!r} (<{control.tag}>) cannot be merged, so it gets no consensus."
+        for control in config.unsupported
+    ] + ([] if config.questions else ["The labelling config has no control that can be merged."])
+
+
+def selection_warning(selected: str | None, shows_predictions: bool, backend_title: str, prefill: bool) -> str | None:
+    """What is wrong with the predictions that the project's Annotation settings select for the labelling stream."""
+    fix = (
+        f"In the project's Settings, under Annotation, use predictions to prelabel tasks and select {backend_title!r}."
+    )
+    if shows_predictions and (selected or "").startswith(CONSENSUS):
+        return (
+            f"ANNOTATORS SEE THE CONSENSUS: {selected!r} is selected for prefill, so votes are not independent. {fix}"
+        )
+    if prefill and not (shows_predictions and selected == backend_title):
+        return f"Label Studio does not ask us for prefills. {fix} Or set prefill=false."
+    return None
+
+
+def _warnings(state: State) -> list[str]:
+    selection = selection_warning(
+        state.model_version, state.shows_predictions, state.backend_title, state.settings.prefill
+    )
+    return ([selection] if selection else []) + config_warnings(state.config)
+
+
+def _control(control: dict[str, Any]) -> dict[str, Any]:
+    domain = (control.get("learned") or {}).get("domain") or {}
+    shown = {name: control.get(name) for name in ("kind", "method", "alpha0", "notes")}
+    return shown | {"annotator_accuracy": control.get("accuracy"), "domain_accuracy": domain.get("accuracy")}

@@ -1,0 +1,75 @@
+"""Open and close tasks in Label Studio under `budget: steer`, and hand them back afterwards."""
+
+import time
+
+from label_studio_dav.pipeline.audit import audit_summary
+from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
+from label_studio_dav.pipeline.outcomes import is_blind
+from label_studio_dav.pipeline.queue_plan import Move, Slot, restoring_moves, steering_moves
+from label_studio_dav.pipeline.sync import reread
+from label_studio_dav.studio.client import StudioError
+
+PLANNED = 500
+"""How many moves are kept between passes. Planning reads every task, so a large project does it less often."""
+
+
+def steer(run: Run) -> None:
+    """Make the most pressing moves for a moment."""
+    state = run.state
+    steering = state.connected and state.settings.budget == "steer" and bool(state.config.questions)
+    if not (steering or state.steered):
+        return
+    moves = [Move(*move) for move in run.stored.get("moves") or ()] if state.moves else []
+    if steering != state.steering or (state.moves and not moves):
+        state.steer_stale, state.next_plan_at = True, 0
+    if state.steer_stale and time.time() >= state.next_plan_at:
+        moves = _plan(run, steering)
+    until = time.time() + SLICE_SECONDS
+    while moves and time.time() < until:
+        run.tell(f"{'Steering' if steering else 'Restoring'} the queue: {state.moves:,} tasks to go")
+        _make(run, moves.pop(0))
+        state.moves -= 1
+    if not (steering or state.moves or state.steer_stale) and state.scan_after is None:
+        state.steered = False
+    run.save(moves=moves)
+    if state.moves or state.steer_stale:
+        run.again(0 if state.moves else state.next_plan_at - time.time())
+
+
+def _plan(run: Run, steering: bool) -> list[Move]:
+    state, started = run.state, time.time()
+    slots = [Slot(*row) for row in run.stored.tasks.queue()]
+    if steering:
+        moves = steering_moves(slots, state.settings, run.studio.clock, _closable(run, slots))
+    else:
+        moves = restoring_moves(slots, state.overlap)
+    state.steering, state.steered, state.steer_stale, state.moves = steering, True, False, len(moves)
+    state.next_plan_at = time.time() + 4 * (time.time() - started)
+    run.save(moves=moves[:PLANNED])
+    return moves[:PLANNED]
+
+
+def _closable(run: Run, slots: list[Slot]) -> frozenset[int]:
+    """The tasks that the domain vote settles alone. Blind ones stay open, so that people go on checking it."""
+    settings = run.state.settings
+    if not (settings.close_on_model and audit_summary(run.stored, run.state)["backs_model"]):
+        return frozenset()
+    sure = [slot.id for slot in slots if slot.source == "model" and slot.status == "settled"]
+    born = run.stored.outcomes.prefills(sure)
+    return frozenset(task for task in sure if not is_blind(task, born[task]["created_at"], settings))
+
+
+def _make(run: Run, move: Move) -> None:
+    task = run.stored.tasks.get([move.task]).get(move.task)
+    if task is None or sum(not annotation["skipped"] for annotation in task["annotations"]) != move.annotations:
+        return
+    run.check()
+    change = {"overlap": move.overlap, "is_labeled": move.is_labeled}
+    try:
+        run.studio.call("PATCH", f"tasks/{move.task}/", change)
+    except StudioError as error:
+        if error.status != 404:
+            raise
+        reread(run, [move.task])
+    else:
+        run.stored.tasks.save([task | change])

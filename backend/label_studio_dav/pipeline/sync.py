@@ -1,0 +1,210 @@
+"""Keep the mirror equal to Label Studio.
+
+Three reads cover for each other. Tasks whose `updated_at` has moved are read on every pass. Label Studio's counts
+show what leaves no such trace, as deleted tasks and bulk writes of predictions do. A full read now and then catches
+the rest, such as renamed labels.
+"""
+
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from label_studio_dav.errors import DavError, InputError
+from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
+from label_studio_dav.pipeline.options import checked_settings
+from label_studio_dav.pipeline.state import State, digest
+from label_studio_dav.settings import extra_parameters
+from label_studio_dav.studio.client import StudioError
+from label_studio_dav.studio.results import is_ours
+from label_studio_dav.studio.tasks import Task, keep_origins
+
+PAGE = 1000
+BACKGROUND_PAGE = 400
+# A task's `updated_at` is set before its transaction commits, so each read reaches back a little.
+MARGIN = timedelta(seconds=3)
+
+
+def read_project(run: Run) -> None:
+    """Read the project and, when they may have changed, our settings in it."""
+    try:
+        project = run.studio.project(run.id)
+    except StudioError as error:
+        if error.status == 404 and run.state.created_at:
+            run.state.connected = run.state.steered = False
+            forget_tasks(run)
+        raise
+    if project["created_at"] != run.state.created_at:
+        run.stored.clear()
+        run.state = State(created_at=project["created_at"])
+        run.stored.put(fit=None, report=None)
+    state = run.state
+    if project["maximum_annotations"] != state.overlap and state.steered:
+        state.scan_after = 0  # Label Studio has rewritten overlaps without a trace
+    if project["label_config"] != state.label_config:
+        state.settings_at = 0
+    state.title, state.label_config = project["title"] or "", project["label_config"] or "<View/>"
+    state.overlap, state.model_version = project["maximum_annotations"], project["model_version"]
+    state.shows_predictions = project["show_collab_predictions"]
+    if time.time() - state.settings_at >= run.context.environment.poll_seconds:
+        _read_settings(run)
+
+
+def read_tasks(run: Run) -> None:
+    """Bring the mirror up to date with whatever has changed since the last pass."""
+    state = run.state
+    if state.cursor is None:
+        state.cursor = run.studio.clock - MARGIN
+    if not state.mirrored:
+        scan(run, PAGE)
+    if state.mirrored:
+        _read_and_count(run)
+        state.synced_at = time.time()
+    run.save()
+
+
+def scan(run: Run, page: int = BACKGROUND_PAGE) -> None:
+    """Go on with a full read for a moment, or start one if it is time."""
+    state, started = run.state, time.time()
+    if state.scan_after is None and started - state.scanned_at >= run.context.environment.full_read_seconds:
+        state.scan_after = 0
+    while state.scan_after is not None and time.time() - started < SLICE_SECONDS:
+        state.scan_after = _read_page(run, state.scan_after, None, page)
+        if state.scan_after is None:
+            state.mirrored, state.scanned_at = True, time.time()
+        elif not state.mirrored:
+            run.tell(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
+        run.save()
+    if state.scan_after is not None:
+        run.again()
+
+
+def reread(run: Run, ids: Sequence[int]) -> None:
+    """Read a few tasks again."""
+    for start in range(0, len(ids), 100):
+        part = list(ids[start : start + 100])
+        _absorb(run, run.studio.tasks_by_id(run.id, part), expected=part)
+
+
+def forget_tasks(run: Run) -> None:
+    """Empty the mirror, so that the next pass starts with a full read."""
+    run.state.mirrored, run.state.scan_after, run.state.cursor, run.state.fitted_for = False, 0, None, ""
+    run.save(fit=None, report=None)
+    run.stored.clear()
+
+
+def _read_settings(run: Run) -> None:
+    state = run.state
+    ours = [backend for backend in run.studio.backends(run.id) if run.context.is_ours(backend)]
+    state.connected, state.seen_params = bool(ours), [digest(backend["extra_params"]) for backend in ours]
+    if ours:
+        state.backend_title, state.users = ours[0]["title"] or "", run.studio.users()
+        try:
+            checked_settings(ours[0]["extra_params"], state.label_config)
+        except InputError as error:
+            raise DavError(f"The settings saved in Label Studio cannot be used. {error}") from None
+        if (saved := extra_parameters(ours[0]["extra_params"])) != state.extra_params:
+            state.extra_params = saved
+            run.stored.put(refused=None)
+    state.settings_at = time.time()
+
+
+def _read_and_count(run: Run) -> None:
+    """Read the changed tasks, then look into any difference between Label Studio's counts and ours.
+
+    Counts are compared only if they held still around the read. If we may have missed a write of our own, nothing
+    is written until they have been.
+    """
+    state = run.state
+    for _ in range(5):
+        before = _their_totals(run, 0, None)
+        _read_changes(run)
+        gap = _gap(run, before, 0, None)
+        if gap == state.count_offset:
+            break
+        if _their_totals(run, 0, None) == before:
+            _repair(run, 0, None)
+            state.count_offset = _gap(run, before, 0, None) if _their_totals(run, 0, None) == before else (0, 0)
+            break
+        if not state.unsure:
+            return
+    else:
+        _repair(run, 0, None)
+    state.unsure = False
+
+
+def _read_changes(run: Run) -> None:
+    state, started = run.state, run.studio.clock
+    after, more = 0, True
+    while more:
+        tasks, more = run.studio.tasks(run.id, PAGE, after=after, since=state.cursor)
+        _absorb(run, tasks)
+        if more:
+            after = tasks[-1]["id"]
+            run.tell(f"Reading changed tasks, now at task {after}")
+    state.cursor = started - MARGIN
+
+
+def _repair(run: Run, after: int, upto: int | None) -> None:
+    """Halve a range whose counts differ until the parts that differ are short, and read those."""
+    ids = run.stored.tasks.ids(after, upto)
+    if len(ids) <= 200:
+        position: int | None = after
+        while position is not None:
+            position = _read_page(run, position, upto, PAGE)
+        return
+    run.tell("Looking for changes that Label Studio did not report")
+    middle = ids[len(ids) // 2]
+    for low, high in ((after, middle), (middle, upto)):
+        if _gap(run, _their_totals(run, low, high), low, high) != (0, 0):
+            _repair(run, low, high)
+
+
+def _their_totals(run: Run, after: int, upto: int | None) -> tuple[int, int]:
+    totals = run.studio.totals(run.id, after=after, upto=upto)
+    return totals.tasks, totals.predictions
+
+
+def _gap(run: Run, theirs: tuple[int, int], after: int, upto: int | None) -> tuple[int, int]:
+    tasks, predictions, _ = run.stored.tasks.totals(after, upto)
+    return theirs[0] - tasks, theirs[1] - predictions
+
+
+def _read_page(run: Run, after: int, upto: int | None, size: int) -> int | None:
+    """Make the mirror exact from `after` on. Returns where to go on, or None once `upto` is reached."""
+    tasks, more = run.studio.tasks(run.id, size, after=after, upto=upto)
+    reached = tasks[-1]["id"] if more else upto
+    _absorb(run, tasks, expected=run.stored.tasks.ids(after, reached))
+    return reached if more else None
+
+
+def _absorb(run: Run, fresh: list[Task], expected: Sequence[int] = ()) -> None:
+    """Store the tasks that differ from the mirror, and drop the `expected` ones that did not come."""
+    state, mirror = run.state, run.stored.tasks
+    known = mirror.get([task["id"] for task in fresh])
+    new_evidence, other_changes = [], []
+    for task in fresh:
+        old = known.get(task["id"])
+        if old is not None and old["created_at"] == task["created_at"]:
+            keep_origins(task, old)
+        if old is None or _evidence(old, state) != _evidence(task, state):
+            new_evidence.append(task)
+        elif old != task:
+            other_changes.append(task)
+    gone = sorted(set(expected) - {task["id"] for task in fresh})
+    if new_evidence or gone:
+        state.changed += len(new_evidence) + len(gone)
+        state.changed_at = time.time()
+        run.save()
+    if new_evidence or gone or other_changes:
+        run.check()
+        state.steer_stale = True
+        mirror.save(new_evidence, dirty=True)
+        mirror.save(other_changes)
+        mirror.remove(gone)
+
+
+def _evidence(task: Task, state: State) -> Any:
+    voter = state.extra_params.get("model_version")
+    predictions = [p for p in task["predictions"] if p["version"] == voter and not is_ours(p["version"])]
+    return task["created_at"], task["data"], task["annotations"], predictions

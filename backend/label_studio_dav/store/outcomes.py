@@ -1,0 +1,98 @@
+"""What the latest fit made of each task."""
+
+from collections.abc import Sequence
+from typing import Any, NotRequired, TypedDict
+
+from sqlalchemy import Integer, cast, func, select, update
+
+from label_studio_dav.store.connection import Database, batches, upsert
+from label_studio_dav.store.mirror import UNPLANNED
+from label_studio_dav.store.tables import outcomes, tasks
+
+
+class Verdict(TypedDict):
+    """The consensus on one control of one task, with the columns of `Result.labels`.
+
+    Attributes:
+        probabilities: By class, without the negligible ones.
+        domain: The domain vote by class.
+        model: The domain vote's own answer and its calibrated confidence.
+        unreviewed: For a gold task, the answer that it would have had without its gold.
+    """
+
+    answer: Any
+    confidence: float
+    votes: int
+    status: str
+    source: str | None
+    priority: float
+    probabilities: NotRequired[dict[str, float]]
+    domain: NotRequired[dict[str, float]]
+    model: NotRequired[tuple[Any, float]]
+    unreviewed: NotRequired[Any]
+
+
+class Outcome(TypedDict):
+    """A task's consensus over all its controls.
+
+    Attributes:
+        source: None for a task with no answer at all, and `model` for one without votes or gold.
+        content: A digest of the data that the domain vote was cast on.
+        prefill: The `result` and `score` to offer in the labelling stream.
+        answers: By control. Those that the other answers hide are left out.
+        spare: The domain vote on the controls that are left out, kept for when votes for them arrive.
+    """
+
+    task: int
+    created_at: str
+    status: str
+    source: str | None
+    confidence: float
+    votes: int
+    priority: float
+    content: str
+    prefill: dict[str, Any] | None
+    answers: dict[str, Verdict]
+    spare: dict[str, dict[str, float]]
+
+
+class Outcomes:
+    """One project's outcomes."""
+
+    def __init__(self, database: Database, project: int) -> None:
+        self._database = database
+        self._project = project
+        self._mine = outcomes.c.project == project
+
+    def get(self, ids: Sequence[int]) -> dict[int, Outcome]:
+        """The outcomes that exist for these tasks."""
+        return self._select(ids, [column for column in outcomes.c if column.name != "project"])
+
+    def prefills(self, ids: Sequence[int]) -> dict[int, Any]:
+        """The same, with only `task`, `created_at` and `prefill`."""
+        return self._select(ids, [outcomes.c.task, outcomes.c.created_at, outcomes.c.prefill])
+
+    def save(self, fresh: Sequence[Outcome]) -> None:
+        """Store outcomes. Their tasks are then clean, and wait to be published."""
+        for part in batches(fresh):
+            ids = [outcome["task"] for outcome in part]
+            with self._database.writing() as connection:
+                upsert(connection, outcomes, [{"project": self._project, **outcome} for outcome in part])
+                done = update(tasks).where(tasks.c.project == self._project, tasks.c.id.in_(ids))
+                connection.execute(done.values(dirty=False, unpublished=UNPLANNED))
+
+    def census(self) -> list[Any]:
+        """Tasks counted by `status`, `votes` and band of confidence: each row has `tasks` and the mean `confidence`."""
+        keys = (outcomes.c.status, outcomes.c.votes)
+        band = cast(outcomes.c.confidence * 50, Integer).label("band")
+        figures = (func.count().label("tasks"), func.avg(outcomes.c.confidence).label("confidence"))
+        with self._database.reading() as connection:
+            return list(connection.execute(select(*keys, band, *figures).where(self._mine).group_by(*keys, "band")))
+
+    def _select(self, ids: Sequence[int], columns: list[Any]) -> dict[int, Any]:
+        with self._database.reading() as connection:
+            return {
+                row.task: row._asdict()
+                for part in batches(ids)
+                for row in connection.execute(select(*columns).where(self._mine, outcomes.c.task.in_(part)))
+            }

@@ -1,0 +1,129 @@
+"""The schema. A change here needs a migration in `migrations/versions`; a test compares the two."""
+
+import json
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+
+class Json(TypeDecorator[Any]):
+    """JSON as text, since PostgreSQL's own types refuse some of what task data can hold, such as NaN."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Any) -> str | None:
+        return None if value is None else json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: str | None, dialect: Any) -> Any:
+        return None if value is None else json.loads(value)
+
+
+def _key(name: str) -> Column[int]:
+    return Column(name, BigInteger, primary_key=True, autoincrement=False)
+
+
+metadata = MetaData()
+
+secrets = Table(
+    "secrets", metadata, Column("name", String(40), primary_key=True), Column("value", Text, nullable=False)
+)
+
+# Times are seconds since 1970. A project is due at `due_at` or once it has a request, unless a worker holds its lease.
+projects = Table(
+    "projects",
+    metadata,
+    _key("id"),
+    Column("due_at", Double),
+    Column("lease_owner", String(40)),
+    Column("lease_until", Double, nullable=False),
+)
+
+requests = Table(
+    "requests",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("project", BigInteger, nullable=False, index=True),
+    Column("what", String(20), nullable=False),
+    Column("task", BigInteger),
+)
+
+documents = Table(
+    "documents", metadata, _key("project"), Column("name", String(40), primary_key=True), Column("body", Json)
+)
+
+# `body` is the whole task; the columns before it repeat what queries need.
+tasks = Table(
+    "tasks",
+    metadata,
+    _key("project"),
+    _key("id"),
+    Column("created_at", String(40), nullable=False),
+    Column("dirty", Boolean, nullable=False),
+    Column("unpublished", Integer, nullable=False),
+    Column("predictions", Integer, nullable=False),
+    Column("annotations", Integer, nullable=False),
+    Column("overlap", Integer, nullable=False),
+    Column("is_labeled", Boolean, nullable=False),
+    Column("visits", Json, nullable=False),
+    Column("body", Json, nullable=False),
+    Index("tasks_dirty", "project", "dirty", "id"),
+    Index("tasks_unpublished", "project", "unpublished", "id"),
+    Index("tasks_counts", "project", "id", "predictions", "annotations"),
+)
+
+outcomes = Table(
+    "outcomes",
+    metadata,
+    _key("project"),
+    _key("task"),
+    Column("created_at", String(40), nullable=False),
+    Column("status", String(10), nullable=False),
+    Column("source", String(10)),
+    Column("confidence", Double, nullable=False),
+    Column("votes", Integer, nullable=False),
+    Column("priority", Double, nullable=False),
+    Column("content", String(16), nullable=False),
+    Column("prefill", Json),
+    Column("answers", Json, nullable=False),
+    Column("spare", Json, nullable=False),
+    Index("outcomes_status", "project", "status", "confidence", "votes", "source", "task"),
+)
+
+# What only we know is keyed by the task's creation time too, since Label Studio reuses ids.
+decisions = Table(
+    "decisions",
+    metadata,
+    _key("project"),
+    _key("task"),
+    Column("created_at", String(40), primary_key=True),
+    Column("decided_at", Double, nullable=False),
+    Column("answers", Json, nullable=False),
+    Column("delivered", Json, nullable=False),
+)
+
+audits = Table(
+    "audits",
+    metadata,
+    _key("project"),
+    _key("task"),
+    Column("created_at", String(40), primary_key=True),
+    Column("position", Integer, nullable=False),
+)
+
+features = Table(
+    "features", metadata, Column("key", String(64), primary_key=True), Column("value", LargeBinary, nullable=False)
+)

@@ -1,0 +1,1 @@
+"""The Flask app: Label Studio's ML backend protocol, and the console."""

@@ -1,0 +1,70 @@
+"""What we answer to Label Studio, whichever server carries it. Nothing here fits, downloads or calls back."""
+
+import re
+from typing import Any
+
+from label_studio_dav.errors import InputError
+from label_studio_dav.jobs.scheduler import Scheduler
+from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.options import checked_settings
+from label_studio_dav.studio.results import PREFILL
+
+TRAIN_ACTION = "START_TRAINING"
+
+
+class Backend:
+    """The ML backend protocol. Methods raise `InputError` for a request that Label Studio would not send."""
+
+    def __init__(self, context: Context, scheduler: Scheduler) -> None:
+        self._store, self._scheduler = context.store, scheduler
+
+    def setup(self, project: Any, label_config: Any, extra_params: Any) -> str:
+        """Validate settings, which may never be saved, and return the version that the labelling stream may show."""
+        number = project_id(project)
+        if not isinstance(label_config, str | None):
+            raise InputError("`schema` must be the labelling config, as text.")
+        try:
+            checked_settings(extra_params, label_config or "<View/>")
+        except InputError as error:
+            self._scheduler.refused_settings(number, str(error))
+            raise
+        self._scheduler.saw_settings(number, extra_params)
+        return PREFILL
+
+    def predict(self, project: Any, tasks: Any) -> list[Any]:
+        """One entry a task: its stored prefill, or an empty list, after which Label Studio asks again next time."""
+        if not (isinstance(tasks, list) and all(isinstance(task, dict) for task in tasks)):
+            raise InputError("`tasks` must be a list of tasks.")
+        ids = [task["id"] for task in tasks if _is_id(task.get("id"))]
+        stored = self._store.project(project_id(project)).outcomes.prefills(ids)
+        return [_prefill(task, stored.get(task["id"]) if _is_id(task.get("id")) else None) for task in tasks]
+
+    def event(self, action: Any, project: Any) -> None:
+        """Take a webhook as a hint to read. One that names no project is a hint for all."""
+        if project is None:
+            self._scheduler.changed(None)
+        elif action == TRAIN_ACTION:
+            self._scheduler.retrain(project_id(project))
+        else:
+            self._scheduler.changed(project_id(project))
+
+
+def project_id(project: Any) -> int:
+    """The id in `"2.1798907673"`, as `/setup` and `/predict` name a project, or in a webhook's project object."""
+    named = project.get("id") if isinstance(project, dict) else project
+    if match := re.fullmatch(r"([0-9]{1,15})(\.[0-9]*)?", str(named)):
+        return int(match[1])
+    raise InputError("`project` must be a Label Studio project or its id.")
+
+
+def _is_id(value: Any) -> bool:
+    return isinstance(value, int) and 0 <= value < 2**63
+
+
+def _prefill(task: dict[str, Any], stored: Any) -> Any:
+    if not (stored and stored["prefill"]) or task.get("created_at", stored["created_at"]) != stored["created_at"]:
+        return []
+    annotations = task.get("annotations")  # fresher than our mirror
+    if isinstance(annotations, list) and any(isinstance(a, dict) and not a.get("was_cancelled") for a in annotations):
+        return []
+    return {**stored["prefill"], "model_version": PREFILL}

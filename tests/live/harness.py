@@ -1,0 +1,230 @@
+"""Real servers and a thin way to drive them, for the live tests and the service benchmarks."""
+
+import os
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+
+from label_studio_dav.demo.label_studio import LOGIN, free_port, stop_process, wait_until_up
+from label_studio_dav.pipeline import connection
+from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.status import project_status
+from label_studio_dav.settings import Environment
+from label_studio_dav.studio.client import Studio, StudioError
+from label_studio_dav.studio.results import CONSENSUS
+
+COMMAND = [sys.executable, "-m", "label_studio_dav"]
+PETS = ("cat", "dog", "bird")
+
+
+def choices_config(labels=PETS, shown='<Table name="item" value="$item"/>', more=""):
+    options = "".join(f'<Choice value="{label}"/>' for label in labels)
+    return f'<View>{shown}<Choices name="label" toName="item">{options}</Choices>{more}</View>'
+
+
+def choice(label, control="label"):
+    return [{"from_name": control, "to_name": "item", "type": "choices", "value": {"choices": [label]}}]
+
+
+def planted(count, seed=0, spread=0.35, labels=PETS):
+    """Task data in one cluster a label, and the true labels."""
+    random = np.random.default_rng(seed)
+    truth = random.integers(len(labels), size=count)
+    points = np.eye(len(labels))[truth] * 2 + random.normal(0, spread, (count, len(labels)))
+    return [{"item": {f"x{n}": round(x, 3) for n, x in enumerate(row)}} for row in points.tolist()], [
+        labels[t] for t in truth
+    ]
+
+
+def eventually(check, seconds=90, explain=lambda: ""):
+    """The first true value of `check`. The limit only ends a test that would hang."""
+    deadline = time.time() + seconds
+    while not (value := check()):
+        assert time.time() < deadline, f"Still not so after {seconds} s. {explain()}"
+        time.sleep(0.2)
+    return value
+
+
+class Site:
+    """A Label Studio, as its admin uses it."""
+
+    def __init__(self, url, token, password):
+        self.url, self.token, self.password = url, token, password
+        self.studio = Studio(url, token)
+        self._users = []
+
+    def call(self, method, path, body=None, **params):
+        for attempt in range(5):
+            try:
+                return self.studio.call(method, path, body, timeout=1800, **params)
+            except StudioError as error:  # its SQLite fails a request now and then when two write at once
+                if error.status != 500 or attempt == 4:
+                    raise
+                time.sleep(0.5)
+
+    def users(self, count):
+        """The ids of members who cannot log in, but whose name annotations can bear."""
+        while len(self._users) < count:
+            name = f"simulated-{len(self._users) + 1}-{secrets.token_hex(3)}"
+            self._users.append(self.call("POST", "users/", {"email": f"{name}@example.com", "username": name})["id"])
+        return self._users[:count]
+
+    def sign_up(self):
+        """A new member who can log in, and their view of this Label Studio."""
+        email, password = f"simulated-{secrets.token_hex(4)}@example.com", secrets.token_hex(12)
+        with httpx.Client(base_url=self.url, timeout=60, trust_env=False) as client:
+            client.get("/user/signup/")
+            form = {"email": email, "password": password, "csrfmiddlewaretoken": client.cookies["csrftoken"]}
+            client.post("/user/signup/", data=form)
+            return Site(self.url, client.get("/api/current-user/token").json()["token"], password)
+
+    def project(self, config=None, **settings):
+        body = {"title": "Simulated pets", "label_config": config or choices_config(), **settings}
+        return Project(self, self.call("POST", "projects/", body)["id"])
+
+    def log_in(self, page):
+        page.goto(f"{self.url}/user/login/")
+        page.fill("#email", LOGIN)
+        page.fill("#password", self.password)
+        page.click("form button[type=submit]")
+        page.wait_for_url(lambda url: "/user/login" not in url)
+
+
+class Project:
+    def __init__(self, site, id):
+        self.site, self.id = site, id
+
+    def add(self, data, votes=None):
+        """Import tasks and return their ids. `votes` has for each a list of labels or results, one an annotator."""
+        votes = votes or [[] for _ in data]
+        users = self.site.users(max(map(len, votes), default=0))
+        rows = [
+            {
+                "data": each,
+                "annotations": [
+                    {"completed_by": user, "ground_truth": False, "result": _result(vote)}
+                    for user, vote in zip(users, cast, strict=False)
+                    if vote is not None
+                ],
+            }
+            for each, cast in zip(data, votes, strict=True)
+        ]
+        return self.import_rows(rows)
+
+    def import_rows(self, rows):
+        return self.site.call("POST", f"projects/{self.id}/import", rows, return_task_ids="true")["task_ids"]
+
+    def vote(self, task, user, vote, **fields):
+        body = {"completed_by": user, "result": _result(vote), **fields}
+        return self.site.call("POST", f"tasks/{task}/annotations/", body)["id"]
+
+    def settings(self):
+        return self.site.studio.project(self.id)
+
+    def change(self, **settings):
+        self.site.call("PATCH", f"projects/{self.id}/", settings)
+
+    def tasks(self):
+        return {task["id"]: task for task in self.site.studio.tasks(self.id, 100_000)[0]}
+
+    def predictions(self, version=""):
+        found = self.site.call("GET", "predictions/", project=self.id)
+        return [prediction for prediction in found if prediction["model_version"].startswith(version)]
+
+    def consensus(self):
+        """Each task's consensus prediction, of which there may never be two."""
+        found = self.predictions(CONSENSUS)
+        by_task = {prediction["task"]: prediction for prediction in found}
+        assert len(by_task) == len(found), "A task has two consensus predictions."
+        return by_task
+
+    def labels(self, control="label"):
+        return {
+            task: item["value"]["choices"][0]
+            for task, prediction in self.consensus().items()
+            for item in prediction["result"]
+            if item["from_name"] == control
+        }
+
+
+def _result(vote):
+    return choice(vote) if isinstance(vote, str) else vote
+
+
+class Service:
+    """`serve`, and any rq workers, as real processes. `env` holds further environment variables."""
+
+    def __init__(self, site, folder, workers=0, **env):
+        self.folder, self.port, self.worker_count = folder, free_port(), workers
+        self.url = f"http://127.0.0.1:{self.port}"
+        ours = {"LABEL_STUDIO_URL": site.url, "LABEL_STUDIO_API_KEY": site.token, "DAV_DATA_DIR": str(folder), **env}
+        threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("DAV_")} | threads | ours
+        fields = {k.removeprefix("DAV_").lower() if k.startswith("DAV_") else k: v for k, v in ours.items()}
+        self.context = Context(Environment(**fields))
+        self.log = folder / "service.log"
+        self.server, self.workers = None, []
+
+    def __enter__(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.workers = [self.spawn("worker") for _ in range(self.worker_count)]
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        for process in (self.server, *self.workers):
+            stop_process(process)
+
+    def start(self):
+        self.server = self.spawn("serve", "--port", str(self.port))
+        wait_until_up(self.server, f"{self.url}/health", self.log)
+
+    def spawn(self, *arguments):
+        with self.log.open("ab") as log:
+            return subprocess.Popen([*COMMAND, *arguments], env=self.env, stdout=log, stderr=log)
+
+    def run(self, *arguments, code=0, **env):
+        """What a command prints."""
+        done = subprocess.run([*COMMAND, *map(str, arguments)], env=self.env | env, capture_output=True, text=True)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout + done.stderr
+
+    @property
+    def backend_url(self):
+        return f"{self.url}/{self.context.secret}"
+
+    def connect(self, project, **settings):
+        connection.connect(self.context, project.id, self.url, settings)
+        return self.settle(project)
+
+    def configure(self, project, **settings):
+        connection.configure(self.context, project.id, settings)
+        return self.settle(project)
+
+    def status(self, project):
+        return project_status(self.context.store.project(project.id))
+
+    def until(self, project, check, seconds=90):
+        return eventually(check, seconds, lambda: f"{self.status(project)}\n{self.log.read_text()[-3000:]}")
+
+    def settle(self, project, seconds=120, refit=False):
+        """The status, once a pass that began after this call has left nothing to do."""
+        self.context.store.request([(project.id, "everything" if refit else "tasks")])
+        return self.until(project, lambda: (now := self.status(project))["activity"] == "current" and now, seconds)
+
+
+@contextmanager
+def running(command, log, is_up, **options):
+    with log.open("ab") as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
+    try:
+        eventually(is_up, explain=log.read_text)
+        yield process
+    finally:
+        stop_process(process)
