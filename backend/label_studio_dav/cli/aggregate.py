@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from label_studio_dav.answers.result import Result
     from label_studio_dav.files import Inputs, ReadOptions
 
-_DETAILS = ("annotators", "regions", "scores")
+_DETAILS = ("annotators", "labels", "regions", "scores")
 
 
 @reads_files
@@ -143,12 +143,10 @@ def _summary(inputs: "Inputs", result: "Result") -> list[str]:
     from label_studio_dav.files.table import listed
 
     labels, votes = result.labels, int(result.annotators["votes"].sum())
-    subject = (
-        f"{len(result.scores):,} items" if labels.empty and result.scores is not None else f"{len(labels):,} tasks"
-    )
+    subject = f"{len(labels):,} {'tasks' if labels.index.nlevels == 1 else 'pairs'}"
     lines = [f"{subject}, {votes:,} votes, {len(result.annotators):,} annotators; method {result.method}"]
-    if inputs.fields:
-        worth = "" if result.alpha0 is None else f"; the domain vote is worth {result.alpha0:.2g} votes"
+    if inputs.fields and result.domain_votes is not None:
+        worth = "" if result.alpha0 is None else f"; weight in votes: {result.alpha0:.2f}"
         lines.append(f"Content: {listed(inputs.fields, 6)}{worth}")
     if len(labels):
         counts = labels["status"].value_counts()

@@ -121,9 +121,9 @@ def _split_nested(name: str, values: pd.Series, declared: ContentType | None) ->
         yield from _split_records(name, values, declared)
     else:
         joined = values.map(lambda cell: "\n".join(str(leaf) for _, leaf in _leaves(cell))).astype("string")
-        references = joined.str.split("\n").explode()
-        for kind in ("image", "audio") if declared is None else ():
-            if references[references != ""].astype("string").str.contains(_PATTERNS[kind]).mean() >= _MOST:
+        references = pd.Series([line for text in joined for line in text.split("\n") if line], dtype="string")
+        for kind in ("image", "audio") if declared is None and len(references) else ():
+            if references.str.contains(_PATTERNS[kind]).mean() >= _MOST:
                 yield from split_column(name, values, kind)
                 return
         yield from _split_strings(name, joined, "text")

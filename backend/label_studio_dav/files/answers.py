@@ -72,9 +72,11 @@ def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None
 
     votes = _answers(table, kind, options, LABEL)
     frame, answered = votes.frame, votes.frame.notna().any(axis=1)
+    if one_answer and reader_for(kind) is cells.verbatim:  # whoever has a row and wrote nothing has answered so
+        frame["label"] = frame["label"].mask(table.frame[votes.used[0]].isin([""]) & ("" not in options.missing), "")
     frame.insert(0, "annotator", read_ids(table, annotator, answered) if annotator else owner)
     if task:
-        frame.insert(0, "task", read_ids(table, task, answered & kind.needs_task))
+        frame.insert(0, "task", read_ids(table, task, answered))
     if not answered.all():  # a blank row with an owner still names a task, or says "nothing here"
         frame = frame[answered | (frame.iloc[:, : 1 + bool(task)] != "").all(axis=1)]
     if one_answer and not answered.any():
@@ -89,19 +91,20 @@ def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None
 
 def read_gold(table: Table, kind: Kind, options: ReadOptions) -> pd.DataFrame:
     """`task`, the kind's columns and, if the table has it, `random`."""
-    task = task_column(table, options)
+    task = task_column(table, options) if kind.needs_task or options.key else table.find(TASK[:2])
     others = [column for column in table.frame if column != task and spelling(column) != "random"]
     names = [*TRUTH, *filter(None, [options.control]), *LABEL, *(others if len(others) == 1 else ())]
-    columns = kind.columns if kind.needs_task else ("label",)
+    columns = kind.columns if kind.needs_task or table.find(_NAMES) else ("label",)
     gold = _answers(table, kind, replace(options, control=None), names, columns).frame
     answered = gold.notna().any(axis=1)
-    gold.insert(0, "task", read_ids(table, task, answered))
+    if task:
+        gold.insert(0, "task", read_ids(table, task, answered))
     if random := table.find(["random"]):
         said = cells.names(table, random).str.lower()
         if len(wrong := said[~said.isin(["true", "yes", "1", "false", "no", "0", ""])]):
             raise table.error(f"{random!r} must be true or false, not {wrong.iloc[0]!r}.", wrong.index[0])
         gold["random"] = said.isin(["true", "yes", "1"])
-    return gold[answered if columns == ("label",) else gold["task"] != ""]
+    return gold[answered if "label" in columns else gold["task"] != ""]
 
 
 def _answers(

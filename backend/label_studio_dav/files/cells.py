@@ -113,8 +113,14 @@ def plain_numbers(cells: pd.Series) -> pd.Series | None:
     text = pa.array(as_text(cells))
     if pc.any(empty := pc.equal(text, "")).as_py():
         text = pc.if_else(empty, None, text)
+    floats = _cast(text, pa.float64())
+    return None if floats is None else pd.Series(floats.to_numpy(zero_copy_only=False), cells.index)
+
+
+def _cast(text: pa.Array, to: pa.DataType) -> pa.Array | None:
     with suppress(pa.ArrowInvalid):
-        return pd.Series(text.cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)
+        text[:100].cast(to)  # Arrow goes on to the end after a failure, and slowly
+        return text.cast(to)
     return None
 
 
@@ -159,11 +165,8 @@ def whole_numbers(columns: list[pd.Series]) -> list[pd.Series]:
     converted = []
     for cells in columns:
         text = pa.array(cells.astype(STRING))
-        try:
-            integers = text.cast(pa.int64())
-        except pa.ArrowInvalid:
-            return columns
-        if not integers.cast(text.type).equals(text):
+        integers = _cast(text, pa.int64())
+        if integers is None or not integers.cast(text.type).equals(text):
             return columns
         values = pd.Int64Dtype().__from_arrow__(integers) if integers.null_count else integers.to_numpy()
         converted.append(pd.Series(values, cells.index))

@@ -72,7 +72,8 @@ def _without_padding(text: str, separator: str) -> str:
 
 def _read_regular(path: Path, text: str, separator: str, header: int) -> Table | None:
     """Arrow's reader, which is many times faster, for a file with even rows and plain quoting; else None."""
-    if '"' in text and (f'{separator} "' in text or text.count('"') % 2):
+    quoted = '"' in text
+    if quoted and (f'{separator} "' in text or text.count('"') % 2):
         return None
     head = _lines(text[:_HEAD_CHARACTERS])
     *_, names = islice(_reader(head, separator), header + 1)
@@ -81,7 +82,7 @@ def _read_regular(path: Path, text: str, separator: str, header: int) -> Table |
         body = pyarrow.csv.read_csv(
             pa.py_buffer(text.encode())[len(text[: head.tell()].encode()) :],
             pyarrow.csv.ReadOptions(column_names=numbers, block_size=2**24),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.large_string())),
         ).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
         body.index += header + 2

@@ -147,7 +147,8 @@ def _read_votes(files: list[Table | Export], config: Config | None, options: Rea
                 data.append(task_data.table_data(table, found.used[0], found.used))
     if not (frames := [frame for frame in frames if len(frame)]):
         raise InputError(" ".join([f"There are no votes in {', '.join(path.name for path in paths)}.", *inputs.notes]))
-    inputs.votes = pd.concat(frames, ignore_index=True)
+    # One table keeps its rows' numbers, which messages about an answer then cite.
+    inputs.votes = pd.concat(frames, ignore_index=len(frames) > 1)
     if data:
         joined = pd.concat(data)
         inputs.data = joined[~joined.index.duplicated()] if len(data) > 1 else joined
@@ -178,11 +179,12 @@ def _add_gold(inputs: Inputs, file: Table | Export, options: ReadOptions) -> Non
         gold = read_gold(file, inputs.kind, options)
     if gold is None or gold.empty:
         raise InputError(f"There are no gold answers in {file.path.name}.")
-    _require_shared(inputs, pd.Index(gold["task"]), file.path)
-    if inputs.gold is not None:
+    if "task" in gold:
+        _require_shared(inputs, pd.Index(gold["task"]), file.path)
+    if inputs.gold is not None and "task" in gold:
         flagged = inputs.gold[~inputs.gold["task"].isin(gold["task"])]
-        gold = pd.concat([flagged, gold if "random" in gold else gold.assign(random=True)])
-    inputs.gold = gold.reset_index(drop=True)
+        gold = pd.concat([flagged, gold if "random" in gold else gold.assign(random=True)], ignore_index=True)
+    inputs.gold = gold
 
 
 def _read_domain_votes(file: Table | Export, options: ReadOptions) -> pd.DataFrame:
@@ -197,7 +199,7 @@ def _read_domain_votes(file: Table | Export, options: ReadOptions) -> pd.DataFra
 
 def _require_shared(inputs: Inputs, tasks: pd.Index, path: Path) -> None:
     """Tables that name their tasks differently would silently go unused."""
-    if "task" not in inputs.votes or not inputs.kind.needs_task:
+    if "task" not in inputs.votes:
         return
     voted = inputs.votes["task"]
     if not (cells.any_shared(voted, tasks) or (inputs.data is not None and cells.any_shared(inputs.data.index, tasks))):
@@ -228,7 +230,7 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
         typed = [label for column in columns for label in cells.commonest_first(column)]
         changes = respell(typed, question.control.labels if question else (), "labels", inputs.notes)
         columns = [column.replace(changes) for column in columns] if changes else columns
-    if question is None and inputs.kind.needs_task:
+    if question is None:
         columns = cells.whole_numbers(columns)
     for (frame, name), column in zip(places, columns, strict=False):
         frame[name] = column
@@ -286,9 +288,7 @@ def _align_ids(inputs: Inputs, options: ReadOptions) -> None:
     keyed = [frame for frame in (votes, inputs.gold) if frame is not None and "task" in frame]
     indexed = [frame for frame in (inputs.data, inputs.domain_votes) if frame is not None]
     ids = [frame["task"] for frame in keyed] + [pd.Series(frame.index) for frame in indexed]
-    ids = [column.astype(cells.STRING) for column in ids]
-    if inputs.kind.needs_task:
-        ids = cells.whole_numbers(ids)
+    ids = cells.whole_numbers([column.astype(cells.STRING) for column in ids])
     for frame, column in zip(keyed, ids, strict=False):
         frame["task"] = column
     for frame, column in zip(indexed, ids[len(keyed) :], strict=True):

@@ -41,7 +41,7 @@ def result_table(kind: Kind, result: Result) -> pd.DataFrame:
 
     Where votes compare items and name no task, it is one row an item with its `score`.
     """
-    if result.labels.empty and result.scores is not None:
+    if result.labels.index.nlevels > 1 and result.scores is not None:
         return result.scores.rename("score").rename_axis("item").reset_index()
     table = result.labels.round({"confidence": _DIGITS, "priority": _DIGITS})
     if result.regions is not None:
