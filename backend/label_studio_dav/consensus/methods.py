@@ -11,8 +11,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from label_studio_dav.consensus.em import expectation_maximisation, full_confusion, one_coin
+from label_studio_dav.consensus.mmsr import mmsr
 from label_studio_dav.consensus.rows import normalise, row_sums
 from label_studio_dav.consensus.votes import Votes
+from label_studio_dav.consensus.weighted import Weighing, glad, kos, mace, wawa
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,23 @@ def likeliest_alpha0(votes: Votes, domain: np.ndarray) -> float:
     return round(float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 3)
 
 
+def _weighing(weigh: Callable[[Votes], Weighing]) -> Method:
+    def fit(evidence: Evidence) -> Estimate:
+        probabilities, annotators = weigh(evidence.votes)
+        return Estimate(probabilities, annotators=annotators)
+
+    return Method(fit)
+
+
 METHODS: dict[str, Method] = {
     "auto": Method(auto, uses_domain=True, incremental=True),
     "dav": Method(dav, uses_domain=True, incremental=True),
     "majority": Method(majority, incremental=True),
     "dawid_skene": Method(lambda evidence: Estimate(expectation_maximisation(evidence.votes, full_confusion))),
     "one_coin": Method(lambda evidence: Estimate(expectation_maximisation(evidence.votes, one_coin))),
+    "wawa": _weighing(wawa),
+    "glad": _weighing(glad),
+    "kos": _weighing(kos),
+    "mace": _weighing(mace),
+    "mmsr": _weighing(mmsr),
 }
