@@ -13,6 +13,7 @@ from scipy import sparse
 
 from label_studio_dav.consensus.blocks import Features
 from label_studio_dav.consensus.rows import normalise
+from label_studio_dav.consensus.trainings import HEAD_VOTERS
 from label_studio_dav.consensus.votes import Votes
 from label_studio_dav.errors import InputError
 
@@ -156,6 +157,7 @@ VOTERS: dict[str, Voter] = {
     "knn": knn,
     "logistic": logistic,
     "forest": forest,
+    **HEAD_VOTERS,
 }
 
 
