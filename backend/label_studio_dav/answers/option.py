@@ -44,7 +44,7 @@ class Option(Choice):
         task = np.concatenate([index.get_indexer(table["task"]) for table in tables])
         keys, offer = np.unique(task * len(names) + option, return_inverse=True)
         task, option = np.divmod(keys, max(len(names), 1))
-        slot, common = _slots(index, task, option)
+        slot, common, n_classes = _slots(index, task, option)
 
         if "shown" in votes:
             votes = votes.assign(shown=np.where(votes["shown"] == votes["label"], slot[offer[: len(votes)]], -1))
@@ -53,7 +53,7 @@ class Option(Choice):
                 problem,
                 votes=votes.assign(label=slot[offer[: len(votes)]]),
                 gold=None if gold is None else gold.assign(label=slot[offer[len(votes) :]]),
-                classes=tuple(range(slot.max(initial=-1) + 1)),
+                classes=tuple(range(n_classes)),
             )
         )
         shares: Any = result.probabilities
@@ -72,8 +72,8 @@ class Option(Choice):
         return Result(labels, result.annotators, result.method, prefills=prefills, alpha0=result.alpha0)
 
 
-def _slots(index: pd.Index, task: np.ndarray, option: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A class for each of the tasks' options, which are sorted by task; and the options that have one to themselves."""
+def _slots(index: pd.Index, task: np.ndarray, option: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """A class for each task's options, sorted by task; the options that have one to themselves; how many in all."""
     tasks = np.bincount(option)
     common = np.argsort(-tasks, kind="stable")[:_MOST_COMMON]
     common = np.sort(common[tasks[common] >= _COMMON_TASKS])
@@ -81,5 +81,6 @@ def _slots(index: pd.Index, task: np.ndarray, option: np.ndarray) -> tuple[np.nd
     turn = np.arange(rare.sum()) - np.searchsorted(task[rare], task[rare])
     # Each task starts at a slot of its own, so that no slot comes to look likelier than the others.
     start = (pd.util.hash_pandas_object(index, categorize=False).to_numpy() % 997).astype(np.int64)
-    slot[rare] = len(common) + (start[task[rare]] + turn) % max(turn.max(initial=0) + 1, _LEAST_SLOTS)
-    return slot, common
+    n_slots = max(turn.max(initial=0) + 1, _LEAST_SLOTS)
+    slot[rare] = len(common) + (start[task[rare]] + turn) % n_slots
+    return slot, common, len(common) + n_slots * rare.any()

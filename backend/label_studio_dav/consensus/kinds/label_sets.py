@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from label_studio_dav.consensus.kinds.panel import BLIND_SPOT, GOLD_WEIGHT, SHARED_MISTAKES, Panel
+from label_studio_dav.consensus.kinds.panel import BLIND_SPOT, GOLD_WEIGHT, SHARED_MISTAKES, Panel, total
 from label_studio_dav.consensus.status import calibrate
 
 ROOT = -1
@@ -62,7 +62,7 @@ def weigh(panel: Panel, ticked: sparse.csr_array, trust: np.ndarray) -> Ticks:
     voted, seen = panel.size > 0, panel.by_annotator(teaches)[:, None]
 
     def by_cell(values: np.ndarray) -> np.ndarray:
-        return np.bincount(cell, values * teaches[vote], panel.n_annotators * n_labels).reshape(-1, n_labels)
+        return total(cell, values * teaches[vote], panel.n_annotators * n_labels).reshape(panel.n_annotators, n_labels)
 
     belief = shares(panel, ticked)
     ticks = by_cell(np.ones(len(vote)))

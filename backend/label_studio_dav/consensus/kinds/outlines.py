@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from label_studio_dav.consensus.kinds.detection import Marks, Objects
 from label_studio_dav.consensus.kinds.matching import overlap, overlapping
-from label_studio_dav.consensus.kinds.panel import GOLD_WEIGHT, Panel, best_in, total, weighted_median
+from label_studio_dav.consensus.kinds.panel import GOLD_WEIGHT, SHARED_MISTAKES, Panel, best_in, total, weighted_median
 from label_studio_dav.consensus.kinds.plurality import elect
 
 SAME_BOX = 0.5
@@ -64,8 +64,9 @@ def judge_outlines(
     shared = size[member] > 1
     misfit = misfit.clip(0.01, 1) * shared
     error = panel.rate(total(marks.vote, misfit, len(panel)), total(marks.vote, shared, len(panel)), 0.2, 5)
-    spread = total(member, misfit + error[panel.annotator[marks.vote]], 0) / (size + size * (size > 1))
-    return error, expit(3 * np.log(allowed * np.sqrt(size) / spread) - 0.5)
+    expected = (misfit + error[panel.annotator[marks.vote]]) / (1 + shared)
+    spread = np.sqrt(size**SHARED_MISTAKES / total(member, expected**-2, 0))
+    return error, expit(3.5 * np.log(allowed / spread) - 0.5)
 
 
 def weighted_mean(group: np.ndarray, rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
