@@ -7,6 +7,7 @@ from functools import cache
 from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.cycle import run_project
+from label_studio_dav.studio.client import load_sdk
 
 log = logging.getLogger(__name__)
 
@@ -30,4 +31,4 @@ def prepare() -> None:
     if hasattr(os, "nice"):
         os.nice(5)
     worker_context().store.projects()
-    import label_studio_sdk.client  # noqa: F401
+    load_sdk()

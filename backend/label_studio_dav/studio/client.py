@@ -184,6 +184,11 @@ class Studio:
         )
 
 
+def load_sdk() -> None:
+    """Import the SDK now, so that the first call does not wait seconds for it."""
+    import label_studio_sdk.client  # noqa: F401
+
+
 def _query(after: int, upto: int | None, since: datetime | None) -> dict[str, Any]:
     moment = since and since.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     conditions = [

@@ -1,0 +1,80 @@
+"""Set the project up in .venv, with nothing but Python 3.11 or later, and run something there.
+
+    python run.py demo [OPTIONS]    a Label Studio, the backend and a simulated team
+    python run.py test [OPTIONS]    the tests; the options go to pytest
+    python run.py lint              ruff, mypy and import-linter
+    python run.py COMMAND ...       any other command of label-studio-dav, such as serve
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = str(PROGRAMS / "python")
+LOCK = ROOT / "requirements.lock"
+LINTERS = [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]
+
+
+def succeeds(*command: str) -> bool:
+    """Run a command in the checkout."""
+    return subprocess.call(command, cwd=ROOT) == 0
+
+
+def set_up() -> None:
+    """Install the locked packages and the project, unless .venv has exactly those already."""
+    stamp = VENV / "installed"
+    wanted = hashlib.sha256(bytes(ROOT) + LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing the project and its dependencies in {VENV}", file=sys.stderr)
+    if not (VENV / "pyvenv.cfg").exists():
+        venv.create(VENV, symlinks=os.name != "nt")
+    uv = next(line for line in LOCK.read_text().splitlines() if line.startswith("uv=="))
+    has_uv = any(PROGRAMS.glob("uv*"))
+    if not (has_uv or subprocess.call([PYTHON, "-m", "ensurepip"], stdout=subprocess.DEVNULL) == 0):
+        sys.exit("This Python cannot install pip. On Debian and Ubuntu, install the package python3-venv.")
+    if not (
+        (has_uv or succeeds(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", uv))
+        and succeeds(PYTHON, "-m", "uv", "pip", "install", "--quiet", "--python", PYTHON, "-r", LOCK.name, "-e", ".")
+    ):
+        sys.exit("The installation failed. The lines above say why.")
+    stamp.write_text(wanted)
+
+
+def become(*command: str) -> None:
+    """Hand this process over to a command, so that signals and the exit code are its own."""
+    if os.name != "nt":
+        os.execv(command[0], command)
+    child = subprocess.Popen(command)
+    try:
+        sys.exit(child.wait())
+    except KeyboardInterrupt:  # the child has had it too, and is cleaning up
+        sys.exit(child.wait())
+
+
+def main(arguments: list[str]) -> None:
+    """Do what the arguments ask."""
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"label-studio-dav needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(__doc__)
+        return
+    set_up()
+    if arguments[0] == "lint":
+        passed = [succeeds(str(PROGRAMS / program), *options) for program, *options in LINTERS]
+        sys.exit(0 if all(passed) else 1)
+    if arguments[0] == "test":
+        os.chdir(ROOT)
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+        become(PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadfile", *arguments[1:])
+    become(PYTHON, "-m", "label_studio_dav", *arguments)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
