@@ -1,24 +1,20 @@
 """Real servers and a thin way to drive them, for the live tests and the service benchmarks."""
 
-import os
 import secrets
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 
 import httpx
 import numpy as np
 
-from label_studio_dav.demo.label_studio import LOGIN, free_port, stop_process, wait_until_up
+from label_studio_dav.demo.label_studio import LOGIN, stop_process
+from label_studio_dav.demo.service import COMMAND, LocalService
 from label_studio_dav.pipeline import connection
-from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.status import project_status
-from label_studio_dav.settings import Environment
 from label_studio_dav.studio.client import Studio, StudioError
 from label_studio_dav.studio.results import CONSENSUS
 
-COMMAND = [sys.executable, "-m", "label_studio_dav"]
 PETS = ("cat", "dog", "bird")
 
 
@@ -156,37 +152,11 @@ def _result(vote):
     return choice(vote) if isinstance(vote, str) else vote
 
 
-class Service:
+class Service(LocalService):
     """`serve`, and any rq workers, as real processes. `env` holds further environment variables."""
 
     def __init__(self, site, folder, workers=0, **env):
-        self.folder, self.port, self.worker_count = folder, free_port(), workers
-        self.url = f"http://127.0.0.1:{self.port}"
-        ours = {"LABEL_STUDIO_URL": site.url, "LABEL_STUDIO_API_KEY": site.token, "DAV_DATA_DIR": str(folder), **env}
-        threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith("DAV_")} | threads | ours
-        fields = {k.removeprefix("DAV_").lower() if k.startswith("DAV_") else k: v for k, v in ours.items()}
-        self.context = Context(Environment(**fields))
-        self.log = folder / "service.log"
-        self.server, self.workers = None, []
-
-    def __enter__(self):
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self.workers = [self.spawn("worker") for _ in range(self.worker_count)]
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        for process in (self.server, *self.workers):
-            stop_process(process)
-
-    def start(self):
-        self.server = self.spawn("serve", "--port", str(self.port))
-        wait_until_up(self.server, f"{self.url}/health", self.log)
-
-    def spawn(self, *arguments):
-        with self.log.open("ab") as log:
-            return subprocess.Popen([*COMMAND, *arguments], env=self.env, stdout=log, stderr=log)
+        super().__init__(site.url, site.token, folder, workers, **env)
 
     def run(self, *arguments, code=0, **env):
         """What a command prints."""

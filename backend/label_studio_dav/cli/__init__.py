@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from label_studio_dav.cli import aggregate, projects, service, status
+from label_studio_dav.cli import aggregate, demo, projects, service, status, studies
 from label_studio_dav.errors import DavError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, the token among them
 )
 for command in (
+    demo.demo,
     service.serve,
     service.worker,
     projects.connect,
@@ -24,6 +25,9 @@ for command in (
     status.status,
     projects.audit,
     aggregate.aggregate,
+    studies.replay,
+    studies.compare,
+    studies.simulate,
 ):
     app.command()(command)
 

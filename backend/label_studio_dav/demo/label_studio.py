@@ -21,6 +21,7 @@ from label_studio_dav.errors import DavError
 
 VERSION = "1.23.2"
 LOGIN = "admin@example.com"
+_INHERITED = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "TMPDIR", "TEMP", "SYSTEMROOT", "USERPROFILE")
 
 # Label Studio has no setting for two things that it does unasked: joining a Redis on this machine, and fetching tips.
 _LAUNCHER = """
@@ -113,9 +114,9 @@ class LocalStudio:
             socket.create_server(("127.0.0.1", self._port)).close()
         except OSError:  # Label Studio would move to the next port without a word
             raise DavError(f"Port {self._port} is in use.") from None
-        # A user's own Label Studio settings, such as its database, must not reach this one.
-        foreign = ("LABEL_STUDIO_", "HEARTEX_", "DJANGO_", "POSTGRE_", "DATABASE_", "PYTHONPATH")
-        env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)} | {
+        # Label Studio reads hundreds of variables with no prefix, and a user's own may name a database or a bucket.
+        env = {name: value for name, value in os.environ.items() if name in _INHERITED} | {
+            "HOME": str(self._data),
             "LABEL_STUDIO_BASE_DATA_DIR": str(self._data),
             "LABEL_STUDIO_HOST": self.url,
             "LABEL_STUDIO_USERNAME": LOGIN,

@@ -1,0 +1,83 @@
+"""The `demo` command."""
+
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from label_studio_dav.errors import DavError
+
+if TYPE_CHECKING:
+    from label_studio_dav.demo.project import Scores
+
+
+def demo(
+    tasks: Annotated[int, typer.Option(min=30, max=1797, help="How many digits to label.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the digits and the simulated votes.")] = 0,
+    stay: Annotated[bool, typer.Option("--stay/--exit", help="Keep running until Ctrl-C, or report and exit.")] = True,
+) -> None:
+    """Try it all on a temporary Label Studio, with simulated annotators. Your own set-up is not touched."""
+    from label_studio_dav.cli.progress import show_progress
+    from label_studio_dav.demo.label_studio import LOGIN, VERSION, LocalStudio, default_home, install
+    from label_studio_dav.demo.project import run_team
+    from label_studio_dav.demo.service import LocalService
+
+    os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
+    with _cleaning_up() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="label-studio-dav-demo-")))
+        with show_progress() as tell:
+            typer.echo(f"The first run installs Label Studio {VERSION} in {default_home()}.", err=True)
+            tell("Installing Label Studio")
+            python = install(default_home())
+            tell("Starting Label Studio, which takes about a minute to make its database")
+            studio = stack.enter_context(LocalStudio(python, folder / "label-studio"))
+            tell("Starting the backend")
+            service = stack.enter_context(LocalService(studio.url, studio.token, folder / "backend"))
+            scores = run_team(service, tasks, seed, tell)
+        typer.echo("\n".join(report(scores)))
+        if not stay:
+            return
+        project = f"{studio.url}/projects/{scores.project}/data"
+        typer.echo(f"\nLabel Studio  {project}\n  email       {LOGIN}\n  password    {studio.password}")
+        typer.echo(f"Console       {service.url}\n  password    {service.context.store.secret('console')}")
+        typer.echo('\nIn Label Studio, "Label All Tasks" opens the prefilled ones. Ctrl-C stops and deletes it all.')
+        while service.server.poll() is None:
+            time.sleep(0.5)
+        raise DavError("The backend has stopped.")
+
+
+def report(scores: "Scores") -> Iterator[str]:
+    """Majority vote's accuracy beside ours, by the number of votes that a task has."""
+    yield "\nHandwritten digits, labelled by simulated annotators. Labels that are right:\n"
+    yield "  Votes a task   Tasks   Majority vote   label-studio-dav"
+    for votes, rows in [*scores.voted.groupby("votes"), ("all", scores.voted)]:
+        yield f"  {votes:>12}   {len(rows):>5,}   {rows['majority'].mean():>13.1%}   {rows['ours'].mean():>16.1%}"
+    prefilled = f"{len(scores.prefills)} are prefilled, {sum(scores.prefills)} of them rightly"
+    yield f"\nOf the {scores.unlabelled} tasks that nobody has labelled, {prefilled}."
+
+
+@contextmanager
+def _cleaning_up() -> Iterator[ExitStack]:
+    """A stack that is unwound however we are told to stop, and that a second Ctrl-C does not cut short."""
+    signals = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+    def handle(handler: Any) -> None:
+        for number in signals:
+            signal.signal(number, handler)
+
+    def stop(*_: object) -> None:
+        handle(signal.SIG_IGN)
+        raise SystemExit(0)
+
+    handle(stop)
+    with ExitStack() as stack:
+        try:
+            yield stack
+        finally:
+            handle(signal.SIG_IGN)
