@@ -18,7 +18,7 @@ def _option(help: str, metavar: str | None = None) -> Any:
 
 def _read_options(
     kind: Annotated[
-        str | None, _option("choice, multi, number, text, pairwise, spans, boxes or masks.", "NAME")
+        str | None, _option("choice, option, multi, number, text, pairwise, spans, boxes or masks.", "NAME")
     ] = None,
     key: Annotated[str | None, _option("The column or data field that identifies a task.", "NAME")] = None,
     config: Annotated[Path | None, _option("The project's labelling config, as XML.", "FILE")] = None,

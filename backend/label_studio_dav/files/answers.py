@@ -81,6 +81,7 @@ def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None
         frame = frame[answered | (frame.iloc[:, : 1 + bool(task)] != "").all(axis=1)]
     if one_answer and not answered.any():
         frame = frame.iloc[:0]
+    frame = _ticks_together(frame, table, kind, votes.used[0])
     if table.find(["annotation_id"]) and table.find(["lead_time"]) and frame.iloc[:, :2].duplicated().any():
         raise table.error(
             "an annotator has several annotations on one task, and this kind of export does not say whether they "
@@ -95,8 +96,8 @@ def read_gold(table: Table, kind: Kind, options: ReadOptions) -> pd.DataFrame:
     others = [column for column in table.frame if column != task and spelling(column) != "random"]
     names = [*TRUTH, *filter(None, [options.control]), *LABEL, *(others if len(others) == 1 else ())]
     columns = kind.columns if kind.needs_task or table.find(_NAMES) else ("label",)
-    gold = _answers(table, kind, replace(options, control=None), names, columns).frame
-    answered = gold.notna().any(axis=1)
+    found = _answers(table, kind, replace(options, control=None), names, columns)
+    gold, answered = found.frame, found.frame.notna().any(axis=1)
     if task:
         gold.insert(0, "task", read_ids(table, task, answered))
     if random := table.find(["random"]):
@@ -104,7 +105,30 @@ def read_gold(table: Table, kind: Kind, options: ReadOptions) -> pd.DataFrame:
         if len(wrong := said[~said.isin(["true", "yes", "1", "false", "no", "0", ""])]):
             raise table.error(f"{random!r} must be true or false, not {wrong.iloc[0]!r}.", wrong.index[0])
         gold["random"] = said.isin(["true", "yes", "1"])
-    return gold[answered if "label" in columns else gold["task"] != ""]
+    gold = gold[gold["task"] != ""] if hasattr(kind, "geometry") else gold[answered]
+    return _ticks_together(gold, table, kind, found.used[0])
+
+
+def _ticks_together(frame: pd.DataFrame, table: Table, kind: Kind, column: str) -> pd.DataFrame:
+    """Where an answer is several labels and the table has a row for each, one row with them all."""
+    keys = [key for key in ("task", "annotator") if key in frame]
+    if reader_for(kind) is not cells.lists or not frame.duplicated(keys).any():
+        return frame
+    typed = cells.names(table, column)
+    if typed.str.match(r"[\[{]").any():
+        return frame
+    frame = frame[frame["label"].notna()]
+    if len(several := frame.index[frame["label"].map(len) > 1]):
+        raise table.error(
+            f"{typed[several[0]]!r} may be one label or several, since other answers take a row for each label. "
+            'Write each answer as a list, such as ["a", "b"].',
+            several[0],
+        )
+    ticks: dict[int, list[str]] = {}
+    for answer, labels in zip(frame.groupby(keys, sort=False).ngroup().tolist(), frame["label"], strict=True):
+        ticks.setdefault(answer, []).extend(labels)
+    first = frame.drop_duplicates(keys)
+    return first.assign(label=pd.Series(list(ticks.values()), first.index, object))
 
 
 def _answers(

@@ -137,7 +137,8 @@ def lists(table: Table, column: str) -> pd.Series:
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 value = parse(cell)
-                return next(iter(value.values()), []) if isinstance(value, dict) else list(value)
+                labels: Any = next(iter(value.values()), []) if isinstance(value, dict) else value
+                return [list(map(str, label)) if isinstance(label, list) else str(label) for label in labels]
         raise table.error(f"{column!r} holds {cell[:40]!r}, which is not a list.", cells.index[cells == cell][0])
 
     codes, distinct = cells.factorize()

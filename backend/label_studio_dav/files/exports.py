@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-from label_studio_dav.answers.kind import Answer
+from label_studio_dav.answers.kind import Answer, field_value
 from label_studio_dav.errors import InputError
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.reading import Export
 from label_studio_dav.files.table import listed
 from label_studio_dav.studio.config import Question
-from label_studio_dav.studio.tasks import Task, field_value, parse_task
+from label_studio_dav.studio.tasks import Task, parse_task
 from label_studio_dav.studio.votes import Ballots, Rules, Vote
 
 _UPLOAD_PREFIX = re.compile(r"^(?:\S*/)?upload/\d+/[0-9a-f]{8}-")

@@ -214,6 +214,8 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
     question, probabilities = inputs.question, inputs.domain_votes
     if question and options.config:
         inputs.classes = inputs.kind.classes(question.control)
+    if reader_for(inputs.kind) is cells.lists and not options.exact:
+        _align_lists(inputs)
     if reader_for(inputs.kind) is not cells.names:
         return
     places = [
@@ -236,6 +238,17 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
         frame[name] = column
     if probabilities is not None:
         probabilities.columns = pd.Index(columns[-1].tolist())
+
+
+def _align_lists(inputs: Inputs) -> None:
+    frames = [frame for frame in (inputs.votes, inputs.gold) if frame is not None]
+    ticked = [label for frame in frames for labels in frame["label"].dropna() for label in labels]
+    typed = cells.commonest_first(pd.Series([label for label in ticked if isinstance(label, str)], dtype=cells.STRING))
+    if changes := respell(typed, inputs.question.control.labels if inputs.question else (), "labels", inputs.notes):
+        for frame in frames:
+            frame["label"] = frame["label"].map(
+                lambda labels: [changes.get(str(label), label) for label in labels], na_action="ignore"
+            )
 
 
 def _choose_fields(inputs: Inputs, config: Config | None, options: ReadOptions) -> None:

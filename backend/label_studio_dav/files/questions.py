@@ -43,8 +43,9 @@ def infer_config(exports: Sequence[Export], kind: str | None) -> Config:
 def choose_question(config: Config, options: ReadOptions) -> Question:
     """The question that `--control` and `--kind` leave."""
     unsupported = [control.name for control in config.unsupported]
+    advice = "" if options.config else " without the labelling config: pass it with --config"
     if options.control in unsupported:
-        raise InputError(f"Answers to the control {options.control!r} cannot be merged.")
+        raise InputError(f"Answers to the control {options.control!r} cannot be merged{advice}.")
     fitting = [
         question
         for question in config.questions
@@ -57,8 +58,9 @@ def choose_question(config: Config, options: ReadOptions) -> Question:
         raise InputError(f"There are several controls: {choices}. Choose one with --control.")
     if choices:
         raise InputError(f"No control fits --control and --kind. There are: {choices}.")
-    others = f" These controls cannot be: {listed(unsupported)}." if unsupported else ""
-    raise InputError(f"There are no annotations that can be merged.{others}")
+    if unsupported:
+        raise InputError(f"Answers to {listed(unsupported)} cannot be merged{advice}.")
+    raise InputError("The labelling config has no control." if options.config else "There are no annotations.")
 
 
 def _items(exports: Sequence[Export]) -> Iterator[Item]:

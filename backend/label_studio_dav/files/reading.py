@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from label_studio_dav.errors import InputError
 from label_studio_dav.files.delimited import read_delimited
@@ -73,7 +72,7 @@ def _read_parquet(path: Path) -> Table:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             frame = file.read().to_pandas(integer_object_nulls=True)
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except Exception as error:  # damaged metadata surfaces as many types
         raise InputError(f"{path.name} is not a readable Parquet file: {error}") from None
     if frame.index.names != [None]:
         frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from label_studio_dav.answers.kind import field_value
 from label_studio_dav.files import cells
 from label_studio_dav.files.answers import ANSWER_NAMES, read_ids
 from label_studio_dav.files.table import Table, find_column, listed, spelling
-from label_studio_dav.studio.tasks import field_value
 
 _FLAGS = {"yes", "no", "y", "n", "true", "false", "t", "f"}
 
