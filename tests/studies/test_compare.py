@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 from label_studio_dav import InputError, aggregate
@@ -60,3 +61,18 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(InputError, match=cause):
             compare(**arguments)
+
+
+def test_numbers_are_ranked_by_their_error():
+    votes = pd.DataFrame([(t, w, t + (9 if w == 2 else 0)) for t in range(20) for w in range(3)])
+    votes.columns = ["task", "annotator", "label"]
+    result = compare(votes, gold=pd.DataFrame({"task": range(20), "label": range(20)}), kind="number")
+    entries = {entry.method: entry for entry in result.entries}
+    assert (result.measure, entries["median"].rank, entries["median"].score) == ("error", 1, 0)
+    assert (entries["mean"].score, entries["mean"].behind) == (3, True)
+
+
+def test_comparisons_need_no_task_column():
+    pairs = pd.DataFrame({"left": ["a", "b", "a"], "right": ["b", "c", "c"], "label": ["a", "b", "a"]})
+    result = compare(pd.concat([pairs.assign(annotator=name) for name in "xyz"]), gold=pairs[:2], kind="pairwise")
+    assert (result.tasks, result.scored, result.entries[0].rank) == (3, 2, 1)

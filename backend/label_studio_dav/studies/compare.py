@@ -101,8 +101,7 @@ def compare(
     if voted.empty:
         raise InputError("There are no votes to compare the methods on.")
     truth = answers.answers(checked)
-    is_gold = checked.labels["source"].loc[voted] == "gold"
-    scored, notes = scoring_gold(gold if is_gold.any() else None, voted[is_gold])
+    scored, notes = scoring_gold(gold, checked.labels)
 
     alpha0, current = options.pop("alpha0", "auto"), options.pop("method", "auto")
     if alpha0 != "auto" and current not in ("auto", "dav"):

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.aggregation import aggregate
+from label_studio_dav.answers import KINDS
+from label_studio_dav.answers.choice import Choice
 from label_studio_dav.consensus.intervals import share_interval
 from label_studio_dav.errors import InputError
 from label_studio_dav.features import Content
@@ -104,12 +106,12 @@ def replay(
     Raises:
         InputError: As `aggregate` does, or if there is nothing to score against.
     """
-    if options.get("kind", "choice") != "choice":
-        raise InputError(f"A replay needs single choices, not answers of kind {options['kind']!r}.")
-    known = aggregate(votes, gold=gold, method="majority", classes=options.get("classes")).labels
+    if not isinstance(KINDS.get(kind := options.get("kind", "choice")), Choice):
+        raise InputError(f"A replay needs single choices, not answers of kind {kind!r}.")
+    known = aggregate(votes, gold=gold, kind=kind, method="majority", classes=options.get("classes")).labels
     history = _history(votes)
     voted = known.index[known["votes"] > 0]
-    with_gold, notes = scoring_gold(None if gold is None else gold[gold["label"].notna()], voted)
+    with_gold, notes = scoring_gold(gold, known)
     # A vote that began from a prefill leans toward our model, so it cannot be the reference.
     blind = history["task"][history["shown"].isna()] if "shown" in history else history["task"]
     with_spare = known.index[(known["votes"] > 1) & known.index.isin(blind)]

@@ -56,12 +56,10 @@ def domain_votes_of(frame: Any, keep: pd.Index) -> Any:
     return frame[(frame["task"] if "task" in frame.columns else frame.index).isin(keep)]
 
 
-def scoring_gold(gold: pd.DataFrame | None, voted: pd.Index) -> tuple[pd.Index, list[str]]:
+def scoring_gold(gold: pd.DataFrame | None, labels: pd.DataFrame) -> tuple[pd.Index, list[str]]:
     """The voted tasks with gold to score on: those drawn at random if they are enough, and else all, with a caveat."""
-    if gold is None:
-        return voted[:0], []
-    known = voted[voted.isin(gold["task"])]
-    if "random" not in gold:
+    known = labels.index[(labels["source"] == "gold") & (labels["votes"] > 0)]
+    if gold is None or "random" not in gold or "task" not in gold:
         return known, []
     random = known[known.isin(gold["task"][gold["random"].astype("boolean").fillna(True)])]
     if len(random) >= ENOUGH or len(random) == len(known):
