@@ -31,11 +31,10 @@ def demo(
     os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
     with _cleaning_up() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="label-studio-dav-demo-")))
+        typer.echo(f"Label Studio {VERSION} is installed once, in {default_home()}.", err=True)
+        python = install(default_home())
+        typer.echo("Starting it. Making its database takes about a minute.", err=True)
         with show_progress() as tell:
-            typer.echo(f"The first run installs Label Studio {VERSION} in {default_home()}.", err=True)
-            tell("Installing Label Studio")
-            python = install(default_home())
-            tell("Starting Label Studio, which takes about a minute to make its database")
             studio = stack.enter_context(LocalStudio(python, folder / "label-studio"))
             tell("Starting the backend")
             service = stack.enter_context(LocalService(studio.url, studio.token, folder / "backend"))

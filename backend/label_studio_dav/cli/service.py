@@ -1,10 +1,13 @@
 """The commands that keep running."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from label_studio_dav.errors import DavError
+
+if TYPE_CHECKING:
+    from label_studio_dav.web.backend import Backend
 
 
 def serve(
@@ -12,6 +15,13 @@ def serve(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 9090,
 ) -> None:
     """Run the ML backend and the console. Without DAV_REDIS_URL, it runs its own worker too."""
+    from label_studio_dav.web.backend import Backend
+
+    run_server(host, port, Backend)
+
+
+def run_server(host: str, port: int, backend: "type[Backend]") -> None:
+    """Serve, answering Label Studio with `backend`, and say where."""
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.web import server
 
@@ -25,7 +35,7 @@ def serve(
             f"Add it on a project's Model page, or run: label-studio-dav connect PROJECT_ID --backend-url {address}"
         )
 
-    server.serve(context, host, port, ready)
+    server.serve(context, host, port, ready, backend)
 
 
 def worker() -> None:

@@ -10,6 +10,16 @@ from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.studio.results import PREFILL
 
 TRAIN_ACTION = "START_TRAINING"
+EVENTS = (
+    "ANNOTATION_CREATED",
+    "ANNOTATIONS_CREATED",
+    "ANNOTATION_UPDATED",
+    "ANNOTATIONS_DELETED",
+    "TASKS_CREATED",
+    "TASKS_DELETED",
+    "PROJECT_UPDATED",
+)
+"""The webhook actions that can change a consensus. Any other is taken as a hint too."""
 
 
 class Backend:

@@ -3,7 +3,10 @@
 import gc
 import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
+from functools import cache
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import waitress
 
@@ -13,9 +16,10 @@ from label_studio_dav.jobs.logs import start_logging
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.web.app import MAX_REQUEST_BYTES, create_app
+from label_studio_dav.web.backend import Backend
 
 
-def serve(context: Context, host: str, port: int, ready: Callable[[], None]) -> None:
+def serve(context: Context, host: str, port: int, ready: Callable[[], None], backend: type[Backend] = Backend) -> None:
     """Serve until Ctrl-C or SIGTERM, calling `ready` once the port is ours."""
     start_logging()
     _ = context.studio, context.secret  # a missing token or a broken store is better found now than by a worker
@@ -23,7 +27,7 @@ def serve(context: Context, host: str, port: int, ready: Callable[[], None]) -> 
     scheduler = Scheduler(context, queue)
     scheduler.start()
     try:
-        app = create_app(context, scheduler)
+        app = create_app(context, scheduler, backend)
         try:
             server = waitress.create_server(
                 app, host=host, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES
@@ -36,3 +40,24 @@ def serve(context: Context, host: str, port: int, ready: Callable[[], None]) -> 
         server.run()
     finally:
         scheduler.stop()
+
+
+def lazy_app(backend: type[Backend]) -> WSGIApplication:
+    """The app for another WSGI server. It starts with the first request, as threads would not survive a fork."""
+    starting = threading.Lock()
+
+    @cache
+    def started() -> WSGIApplication:
+        start_logging()
+        context = Context()
+        _ = context.studio, context.secret
+        scheduler = Scheduler(context, open_queue(context.environment))
+        scheduler.start()
+        return create_app(context, scheduler, backend)
+
+    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        with starting:
+            app = started()
+        return app(environ, start_response)
+
+    return answer
