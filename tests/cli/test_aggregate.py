@@ -13,6 +13,7 @@ from label_studio_dav import aggregate
 from label_studio_dav.cli import app
 from label_studio_dav.cli.classifiers import named_classifier
 from label_studio_dav.errors import InputError
+from label_studio_dav.features import image
 from label_studio_dav.files import FORMATS, ReadOptions, load_inputs, write_table
 
 
@@ -73,6 +74,21 @@ def test_images_are_found_beside_the_tasks_file(crowd, folder):
     shown = run("votes.csv --tasks batch/tasks.csv --alpha0 5 --voter logistic --output labels.csv")
     assert (pd.read_csv("labels.csv")["label"] == truth).mean() > 0.85
     assert "Task 199: no such file" in shown.stdout
+
+
+def test_the_cache_outlives_a_run_and_notices_a_changed_file(folder, monkeypatch):
+    monkeypatch.setenv("DAV_DATA_DIR", str(folder / "data"))
+    monkeypatch.delenv("DAV_DATABASE_URL", raising=False)
+    (folder / "votes.csv").write_text("task,photo,ann,bob\n1,a.png,cat,cat\n2,b.png,dog,dog\n")
+    opened, real, counts = [], image.open_image, []
+    monkeypatch.setattr(image, "open_image", lambda *given: opened.append(1) or real(*given))
+    Image.new("L", (8, 8), 1).save("a.png")
+    for shade in 2, 2, 3:
+        Image.new("L", (8, 8), shade).save("b.png")
+        run("votes.csv --fields photo --cache -o labels.csv")
+        counts.append(len(opened))
+    assert counts == [2, 2, 3]
+    assert (folder / "data" / "store.sqlite3").exists()
 
 
 @pytest.mark.parametrize(

@@ -146,13 +146,14 @@ def test_a_file_is_fetched_and_encoded_once_and_a_failure_is_tried_again(monkeyp
     real = image.open_image
     monkeypatch.setattr(image, "open_image", lambda *given: opened.append(1) or real(*given))
 
-    def fetch(_, name):
-        fetched.append(name)
+    def fetch(_, address):
+        fetched.append(name := address.removeprefix("s3://pets/"))
         if name not in files:
             raise InputError("not there yet")
         return files[name]
 
     tasks, cache = pd.DataFrame({"task": range(4), "photo": ["a.png", "a.png", "copy.png", "b.png"]}), MemoryCache()
+    tasks["photo"] = "s3://pets/" + tasks["photo"]
     assert read_content(tasks, fetch=fetch, cache=cache).unreadable == {3: "photo: not there yet"}
     files["b.png"] = saved(shape(False))
     assert read_content(tasks, fetch=fetch, cache=cache).features.readable.all()

@@ -14,6 +14,7 @@ from label_studio_dav.errors import InputError
 if TYPE_CHECKING:
     from label_studio_dav.answers.kind import Item
     from label_studio_dav.answers.result import Result
+    from label_studio_dav.features import Cache
     from label_studio_dav.files import Inputs, ReadOptions
 
 _DETAILS = ("annotators", "labels", "regions", "scores")
@@ -55,6 +56,9 @@ def aggregate(
     save: Annotated[
         list[str] | None, typer.Option(metavar="TABLE=FILE", help=f"Also write one of: {', '.join(_DETAILS)}.")
     ] = None,
+    cache: Annotated[
+        bool, typer.Option("--cache", help="Keep embeddings and descriptors in the store, for the next run.")
+    ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show only notes and errors.")] = False,
     options: "ReadOptions",
 ) -> None:
@@ -76,7 +80,10 @@ def aggregate(
         inputs = files.load_inputs(
             votes, tasks=tasks, gold=gold, domain_votes=domain_votes, options=options, progress=progress
         )
-        content = inputs.content(progress)
+        # With no votes this only checks the settings, before the slow reading of content.
+        check = inputs.votes.iloc[:0]
+        aggregation.aggregate(check, kind=inputs.kind.name, method=method, alpha0=settings["alpha0"])
+        content = inputs.content(progress, _stored_features() if cache else None)
         progress(f"Merging {len(inputs.votes):,} rows of votes")
         result = aggregation.aggregate(
             inputs.votes,
@@ -115,6 +122,13 @@ def _detail(text: str) -> tuple[str, Path]:
     if name not in _DETAILS or not path:
         raise InputError(f"--save takes TABLE=FILE, where TABLE is one of: {', '.join(_DETAILS)}.")
     return name, Path(path).expanduser()
+
+
+def _stored_features() -> "Cache":
+    from label_studio_dav.settings import load_environment
+    from label_studio_dav.store.database import Store
+
+    return Store.from_environment(load_environment()).features
 
 
 def _number(text: str) -> float | str:

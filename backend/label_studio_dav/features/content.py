@@ -49,7 +49,7 @@ def read_content(
         fetch: Returns the bytes of an image or a recording, given the task and the value that names the file,
             or raises `DavError` or `OSError`. Called from several threads. Without it, values are local paths.
         cache: Where embeddings and descriptors are kept between calls. By default, in this process. Given
-            both `cache` and `fetch`, a file that was read once is not fetched again.
+            both `cache` and `fetch`, an address that was read once is not fetched again.
         progress: Called with a short sentence as slow work goes on.
     """
     types = types or {}

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import urllib.request
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ Fetch = Callable[[Any, str], bytes]
 
 MAX_BYTES = 64 * 2**20
 MAX_FILES_A_TASK = 32
+_ADDRESS = re.compile(r"(?:[\w+-]+:)?//|upload/|(?:/[\w.-]+)*/(?:data/upload/|data/local-files/?\?|storage-data/)")
 _BATCH = 16  # files held in memory at once
 _DOWNLOADS = 8
 _DECODERS = min(4, os.cpu_count() or 1)
@@ -42,6 +44,11 @@ class Encoder:
     encode: Callable[[bytes], np.ndarray]
     to_block: Callable[[str, np.ndarray], Block | None]
     notes: tuple[str, ...] = ()
+
+
+def is_address(reference: str) -> bool:
+    """Whether a reference names a file on the web, in cloud storage or in Label Studio."""
+    return bool(_ADDRESS.match(reference))
 
 
 def check_size(size: int) -> None:
@@ -117,7 +124,7 @@ class _Loader:
 
     def load(self, report: Callable[[int], None]) -> dict[str, np.ndarray]:
         """The vector of each reference. Those that fail are NaN, and listed in `problems`."""
-        references, done = list(self._owners), 0
+        done = 0
 
         def batch(part: list[str]) -> np.ndarray:
             nonlocal done
@@ -125,13 +132,16 @@ class _Loader:
             done += len(part)
             return self._batch(part)
 
-        # An address stands for its file only within one source of files, so only the caller's own cache may
-        # remember it. That spares a service the downloads at every fit.
-        if self._fetch and self._cache is not None:
-            rows = list(cached_vectors(self._cache, f"{self._encoder.name} at", references, batch, batch=_BATCH))
-        else:
-            rows = [row for at in range(0, len(references), _BATCH) for row in batch(references[at : at + _BATCH])]
-        return dict(zip(references, rows, strict=True))
+        # Remembering addresses spares the downloads at every fit. An address stands for its file only within one
+        # source of files, so only the caller's own cache may do so. Local files are cheap to look at again.
+        remembers = self._fetch is not None and self._cache is not None
+        addresses = [reference for reference in self._owners if remembers and is_address(reference)]
+        rows = cached_vectors(self._cache, f"{self._encoder.name} at", addresses, batch, batch=_BATCH)
+        vectors = dict(zip(addresses, rows, strict=True))
+        others, done = [reference for reference in self._owners if reference not in vectors], len(vectors)
+        for part in (others[start : start + _BATCH] for start in range(0, len(others), _BATCH)):
+            vectors.update(zip(part, batch(part), strict=True))
+        return vectors
 
     def _batch(self, references: list[str]) -> np.ndarray:
         fetched = zip(references, self._downloads.map(self._download, references), strict=True)

@@ -13,7 +13,7 @@ import pandas as pd
 from label_studio_dav.answers import KINDS
 from label_studio_dav.answers.kind import Kind
 from label_studio_dav.errors import InputError
-from label_studio_dav.features import Content, read_content
+from label_studio_dav.features import Cache, Content, read_content
 from label_studio_dav.files import cells, task_data
 from label_studio_dav.files.answers import read_gold, read_ids, read_votes, reader_for, task_column
 from label_studio_dav.files.exports import file_names, keyed_tasks, merge_exports
@@ -56,14 +56,14 @@ class Inputs:
     studio_ids: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def content(self, progress: Callable[[str], None] | None = None) -> Content | None:
+    def content(self, progress: Callable[[str], None] | None = None, cache: Cache | None = None) -> Content | None:
         """The `tasks` argument of `aggregate`. This is the slow part: it embeds text and fetches files."""
         if self.data is None:
             return None
         tasks = task_data.select_fields(self.data, self.fields)
         types = {name: declared for name, declared in self.fields.items() if declared}
         with FileFetcher(self.folder, self.studio_ids) as fetch:
-            return read_content(tasks, types=types, fetch=fetch, progress=progress)
+            return read_content(tasks, types=types, fetch=fetch, cache=cache, progress=progress)
 
 
 def load_inputs(

@@ -6,12 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from label_studio_dav.features.media import read_local
+from label_studio_dav.features.media import is_address, read_local
 
 if TYPE_CHECKING:
     from label_studio_dav.studio.media import MediaFetcher
-
-_OF_LABEL_STUDIO = ("/data/upload/", "/data/local-files", "/storage-data/", "upload/")
 
 
 class FileFetcher:
@@ -23,7 +21,7 @@ class FileFetcher:
         self._starting = threading.Lock()
 
     def __call__(self, task: Any, value: str) -> bytes:
-        if "://" in value or (value.startswith(_OF_LABEL_STUDIO) and not os.path.isfile(self._folder / value)):
+        if is_address(value) and ("//" in value or not os.path.isfile(self._folder / value)):
             return self._fetcher()(self._studio_ids.get(str(task), task), value)
         return read_local(value, self._folder if os.path.isfile(self._folder / value) else Path())
 
