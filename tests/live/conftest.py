@@ -27,10 +27,11 @@ def studio_python():
 def site(request, tmp_path_factory):
     if running := os.environ.get("DAV_TEST_STUDIO"):
         url, folder = running.split(maxsplit=1)
-        yield Site(url, *(Path(folder, name).read_text().strip() for name in ("token", "password")))
+        yield Site(url, *(Path(folder, name).read_text().strip() for name in ("token", "password")), Path(folder))
         return
-    with LocalStudio(request.getfixturevalue("studio_python"), tmp_path_factory.mktemp("label-studio")) as studio:
-        yield Site(studio.url, studio.token, studio.password)
+    data = tmp_path_factory.mktemp("label-studio")
+    with LocalStudio(request.getfixturevalue("studio_python"), data) as studio:
+        yield Site(studio.url, studio.token, studio.password, data)
 
 
 @pytest.fixture(scope="module")

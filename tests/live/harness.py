@@ -49,8 +49,8 @@ def eventually(check, seconds=90, explain=lambda: ""):
 class Site:
     """A Label Studio, as its admin uses it."""
 
-    def __init__(self, url, token, password):
-        self.url, self.token, self.password = url, token, password
+    def __init__(self, url, token, password, folder=None):
+        self.url, self.token, self.password, self.folder = url, token, password, folder
         self.studio = Studio(url, token)
         self._users = []
 

@@ -26,7 +26,7 @@ def run_project(context: Context, project: int) -> None:
             return
         run.due_at = time.time() + context.environment.poll_seconds
         try:
-            _take_requests(run)
+            take_requests(run)
             _work(run)
         except LeaseLost as error:
             log.warning("%s", error)
@@ -39,7 +39,7 @@ def run_project(context: Context, project: int) -> None:
         run.save(progress=None)
 
 
-def _take_requests(run: Run) -> None:
+def take_requests(run: Run) -> None:
     """Move the requests into the state. One that arrives from here on gets a pass of its own."""
     requests, state = run.stored.requests(), run.state
     wanted = {request.what for request in requests}

@@ -63,21 +63,20 @@ def address_findings(context: Context, backend_url: str) -> list[Finding]:
         host = None
     if not host:
         return [Finding("error", "The backend URL is not an address such as http://localhost:9090.")]
-    findings = []
     if "." not in host and ":" not in host and host != "localhost":
         fix = f"Give it a name with a dot, such as the network alias {host}.internal, or use its IP address."
-        findings.append(Finding("error", f"Label Studio sends no webhooks to {host!r}, a host without a dot.", fix))
-    origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        return [Finding("error", f"Label Studio sends no webhooks to {host!r}, a host without a dot.", fix)]
+    origin, findings = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", []
     for path, variable in _GUARDS.items():
-        # Label Studio checks the address before the other fields. With one of those invalid, nothing is ever saved.
+        # Label Studio checks the address and then the project. As there is no project 0, nothing is ever saved.
         try:
             context.studio.call("POST", path, {"url": origin, "project": 0})
         except StudioError as error:
             if error.status == 403:
-                problem = (
-                    f"Label Studio's {variable} guard refuses {host}: it is private, or its name is unknown there."
-                )
+                problem = f"Label Studio's {variable} guard refuses {host}, a private address."
                 findings.append(Finding("error", problem, f"Start Label Studio with {variable}=false."))
+            elif error.status == 500:
+                return [Finding("error", f"Label Studio cannot resolve the name {host!r}.", UNREACHABLE.fix)]
             elif error.status not in (400, 404):
                 raise
     return findings

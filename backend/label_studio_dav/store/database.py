@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import exists, insert, or_, select
+from sqlalchemy import URL, exists, insert, or_, select
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.settings import Environment
@@ -17,7 +17,7 @@ from label_studio_dav.store.project import ProjectStore
 class Store:
     """Opens the store, creating or migrating it first. Safe to share between threads."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str | URL) -> None:
         self.database = Database(url)
         self.database.migrate()
         self.features = FeatureCache(self.database)
@@ -34,7 +34,7 @@ class Store:
                 file.touch(mode=0o600)
         except OSError as error:
             raise DavError(f"DAV_DATA_DIR cannot be used: {error}") from None
-        return cls(f"sqlite:///{file}")
+        return cls(URL.create("sqlite", database=str(file)))
 
     def secret(self, name: str) -> str:
         """A random value, made on first use and the same in every process from then on."""

@@ -108,7 +108,8 @@ class Mirror:
             return list(connection.scalars(query))
 
     def _range(self, after: int, upto: int | None) -> ColumnElement[bool]:
-        return and_(self._mine, tasks.c.id > after, *([] if upto is None else [tasks.c.id <= upto]))
+        bounds = ([tasks.c.id > after] if after else []) + ([] if upto is None else [tasks.c.id <= upto])
+        return and_(self._mine, *bounds)
 
     def _row(self, task: Mapping[str, Any]) -> dict[str, Any]:
         return {

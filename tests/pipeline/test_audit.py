@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from label_studio_dav.consensus.forecast import votes_to_settle
+from label_studio_dav.consensus.intervals import share_interval
+from label_studio_dav.pipeline import fit
+from label_studio_dav.pipeline.audit import audit_summary
+from label_studio_dav.pipeline.cycle import take_requests
+from label_studio_dav.pipeline.status import project_status
+from tests.live.harness import PETS, planted
+from tests.pipeline.projects import BORN, fitted, voted
+
+
+def review(run, truth, tasks):
+    for task, outcome in run.stored.outcomes.get(tasks).items():
+        run.stored.reviews.decide(task, BORN, {"label": truth[task]}, {"label": outcome["answers"]["label"]["answer"]})
+    take_requests(run)
+    fit.refit(run)
+
+
+def simulated(count, spread, accuracy, votes=1):
+    data, truth = planted(count, spread=spread)
+    random = np.random.default_rng(1)
+
+    def answer(label):
+        return label if random.random() < accuracy else str(random.choice([p for p in PETS if p != label]))
+
+    return [voted(n, [answer(truth[n]) for _ in range(votes)], data[n]) for n in range(count)], truth
+
+
+@pytest.mark.parametrize(("accuracy", "size"), [(0.6, 30), (0.9, 50), (0.95, 100), (0.995, 100)])
+def test_the_interval_covers_the_true_accuracy(accuracy, size):
+    random = np.random.default_rng(0)
+    right = random.hypergeometric(round(2000 * accuracy), round(2000 * (1 - accuracy)), size, 3000)
+    low, high = np.array([share_interval(count, size) for count in right]).T
+    assert ((low <= accuracy) & (accuracy <= high)).mean() >= 0.945
+    assert (low[0], high[0]) == pytest.approx(tuple(binomtest(right[0], size).proportion_ci()))
+
+
+def test_an_audit_measures_the_labels_as_they_were_and_calibrates(context):
+    tasks, truth = simulated(500, spread=5, accuracy=0.75)
+    with fitted(context, tasks) as run:
+        labels = {n: o["answers"]["label"]["answer"] for n, o in run.stored.outcomes.get(range(500)).items()}
+        review(run, truth, range(20))  # chosen by hand, so no sample
+        assert audit_summary(run.stored, run.state)["accuracy"] is None
+        drawn = [*run.stored.reviews.draw(100), *run.stored.reviews.draw(50)]
+        assert len(set(drawn) - set(range(20))) == 150
+        review(run, truth, drawn)
+        summary = audit_summary(run.stored, run.state)
+        assert summary["accuracy"] == pytest.approx(np.mean([labels[n] == truth[n] for n in drawn]), abs=0.04)
+        assert not summary["backs_model"]
+        assert run.stored.get("fit")["controls"]["label"]["learned"]["calibrated_on"] == 150
+
+
+def test_the_audit_backs_the_model_only_while_it_is_right(context):
+    tasks, truth = simulated(300, spread=0.3, accuracy=0.95, votes=3)
+    with fitted(context, tasks) as run:
+        drawn = run.stored.reviews.draw(60)
+        review(run, truth, drawn)
+        assert audit_summary(run.stored, run.state)["backs_model"]
+        review(run, [PETS[PETS.index(label) - 1] for label in truth], drawn[:10])
+        assert not audit_summary(run.stored, run.state)["backs_model"]
+
+
+def test_the_ledger_adds_up(context):
+    tasks, truth = simulated(200, spread=0.3, accuracy=0.9, votes=2)
+    with fitted(
+        context, [*tasks[:150], *(each | {"annotations": []} for each in tasks[150:])], price_per_vote=0.5
+    ) as run:
+        run.stored.reviews.decide(run.stored.reviews.draw(1)[0], BORN, {"label": truth[0]}, {})
+        status = project_status(run.stored)
+        settled = sum(o["status"] == "settled" for o in run.stored.outcomes.get(range(150)).values())
+    ledger = status["ledger"]
+    assert (ledger["spent"], ledger["fixed_total"], ledger["saved"]) == (300, 600, settled - 1)
+    assert 50 + 150 - settled <= ledger["forecast"] <= 120
+    assert ledger["money"]["saved"] == ledger["saved"] / 2
+
+
+def test_the_forecast_matches_a_walk_that_can_be_solved():
+    # With two classes and 80% accuracy, 0.94 takes a lead of two, which takes 2 / (0.8² + 0.2²) votes on average.
+    many = np.ones(20, int)
+    options = {"accuracy": 0.8, "classes": 2, "threshold": 0.94, "random": np.random.default_rng(0)}
+    assert votes_to_settle(many / 2, 0 * many, 50 * many, **options).mean() == pytest.approx(2 / 0.68, abs=0.1)

@@ -1,0 +1,87 @@
+from datetime import UTC, datetime
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from label_studio_dav.pipeline.queue_plan import RESERVE, SHARED_TASKS, Slot, restoring_moves, steering_moves
+from label_studio_dav.settings import ProjectSettings
+
+NOW = datetime(2026, 1, 1, 12, tzinfo=UTC)
+
+
+def slot(id, users="", status="open", priority=0.1, overlap=3, at="2026-01-01T11:00:00Z"):
+    visits, count = [(user, at, False) for user in users], len(users)
+    source = "consensus" if users else "model"
+    return Slot(id, count, overlap, count >= overlap, visits, False, status, source, 0.7, count, priority)
+
+
+def after(slots, moves):
+    changes = {move.task: {"overlap": move.overlap, "is_labeled": move.is_labeled} for move in moves}
+    return [each._replace(**changes.get(each.id, {})) for each in slots]
+
+
+def steered(slots, closable=frozenset(), **options):
+    return after(slots, steering_moves(slots, ProjectSettings(**options), NOW, closable))
+
+
+def rooms(slots):
+    return {each.id: each.room for each in slots if each.room}
+
+
+MEASURED = [slot(1000 + n, "abc", "settled", at="2025-01-01") for n in range(20)]
+
+
+def test_settled_tasks_close_and_doubtful_ones_get_one_more_vote_up_to_the_maximum():
+    slots = [slot(1, "a", "settled"), slot(2, "a"), slot(3, "abc", "disputed"), slot(4, "abcde", "disputed"), slot(5)]
+    assert rooms(steered([*slots, *MEASURED])) == {2: 1, 3: 1, 5: 1}
+    assert rooms(steered([*slots, *MEASURED], min_votes=2)) == {1: 1, 2: 1, 3: 1, 5: 2}
+
+
+def test_doubtful_tasks_wait_while_there_is_other_work_then_go_by_priority():
+    doubtful = [slot(n, "ab"[n % 2], priority=n / 1000, overlap=1, at="2025-01-01") for n in range(100)]
+    fresh = [slot(200 + n) for n in range(100)]
+    assert set(rooms(steered([*doubtful, *fresh, *MEASURED]))) == {each.id for each in fresh}
+    assert set(rooms(steered([*doubtful, *MEASURED]))) == set(range(100 - RESERVE, 100))
+
+
+def test_nobody_runs_dry_while_there_is_work_that_they_could_do():
+    theirs = [slot(n, "a", priority=0.9) for n in range(100)]
+    others = [slot(100 + n, "b", priority=0.1) for n in range(40)]
+    assert len([id for id in rooms(steered([*theirs, *others, *MEASURED])) if id >= 100]) == RESERVE
+
+
+def test_a_newcomers_tasks_get_second_opinions_even_if_settled():
+    slots = [slot(n, "z", "settled") for n in range(40)] + [slot(50 + n, "a", "settled") for n in range(40)]
+    assert set(rooms(steered([*slots, *MEASURED]))) == set(range(SHARED_TASKS))
+
+
+def test_only_closable_tasks_close_without_a_vote():
+    slots = [slot(1, status="settled"), slot(2, status="settled")]
+    assert rooms(steered(slots)) == {1: 1, 2: 1}
+    assert rooms(steered(slots, frozenset([2]))) == {1: 1}
+
+
+SLOTS = st.lists(
+    st.tuples(
+        st.sets(st.sampled_from("abcde")).map(lambda users: "".join(sorted(users))),
+        st.sampled_from(["open", "settled", "disputed"]),
+        st.floats(0, 1),
+        st.integers(0, 4),
+    ),
+    max_size=60,
+).map(lambda rows: [slot(n, *row) for n, row in enumerate(rows)])
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(SLOTS, st.integers(1, 2), st.integers(2, 5), st.none() | st.integers(0, 150))
+def test_steering_keeps_its_limits_comes_to_rest_and_can_be_undone(slots, least, most, total):
+    options = {"min_votes": least, "max_votes": most, "total_votes": total}
+    once = steered(slots, **options)
+    assert all(each.annotations + each.room <= most for each in once if each.room)
+    if total is None:
+        assert all(each.annotations + each.room >= least for each in once)
+    else:
+        assert sum(rooms(once).values()) <= max(total - sum(each.annotations for each in slots), 0)
+    assert steering_moves(once, ProjectSettings(**options), NOW) == []
+    restored = after(once, restoring_moves(once, 2))
+    assert all((each.overlap, each.is_labeled) == (2, each.annotations >= 2) for each in restored)

@@ -1,0 +1,103 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from label_studio_dav.errors import DavError
+from label_studio_dav.settings import Environment
+from label_studio_dav.store import Store
+from label_studio_dav.store.tables import metadata
+from tests.pipeline.projects import BORN, task
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    return f"sqlite:///{tmp_path}/store" if request.param == "sqlite" else request.getfixturevalue("new_database")()
+
+
+@pytest.fixture
+def store(url):
+    return Store(url)
+
+
+def test_the_migrations_give_the_tables(store):
+    with store.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_store_from_a_later_release_is_refused(store, url):
+    with store.database.writing() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = 'later'"))
+    with pytest.raises(DavError, match="later release"):
+        Store(url)
+
+
+def test_all_who_start_together_get_one_secret_and_one_lease(url):
+    def start(owner):
+        store = Store(url)
+        store.request([(1, "tasks")])
+        return store.secret("backend"), store.project(1).lease(str(owner), 60)
+
+    with ThreadPoolExecutor(4) as pool:
+        secrets, leases = zip(*pool.map(start, range(4)), strict=True)
+    assert (len(set(secrets)), sum(leases)) == (1, 1)
+
+
+def test_a_request_during_a_job_gets_a_job_of_its_own(store):
+    project = store.project(1)
+    store.request([(1, "tasks")])
+    assert project.lease("a", 60)
+    taken = project.requests()
+    store.request([(1, "tasks")])
+    project.close_requests([request.id for request in taken])
+    assert store.due() == []
+    project.release("a", time.time() + 600)
+    assert store.due() == [1]
+
+
+def test_a_dead_workers_project_goes_to_another_and_stays_there(store):
+    project = store.project(1)
+    store.request([(1, "tasks")])
+    assert project.lease("dead", -1)
+    project.close_requests([request.id for request in project.requests()])
+    assert store.due() == [1]
+    assert project.lease("next", 60)
+    assert not project.lease("dead", 60, renew=True)
+    project.release("dead", None)
+    assert project.activity()[0]
+
+
+def test_any_task_data_comes_back_as_it_went_in(store):
+    odd = task(2**40, data={"text": "\0 \ud800 ' ; é", "big": 10**30})
+    store.project(1).tasks.save([odd], dirty=True)
+    assert store.project(1).tasks.dirty() == [odd]
+    assert store.project(2).tasks.dirty() == []
+
+
+def test_a_decision_does_not_pass_to_a_task_that_reuses_the_id(store):
+    project = store.project(1)
+    project.tasks.save([task(1)], dirty=True)
+    project.reviews.decide(1, BORN, {"label": "cat"}, {})
+    project.tasks.save([task(1, created_at="2026-06-01T00:00:00Z")], dirty=True)
+    assert project.reviews.decisions() == {}
+    project.clear()
+    project.tasks.save([task(1)], dirty=True)
+    assert project.reviews.decisions()[1].answers == {"label": "cat"}
+
+
+def test_the_sqlite_file_is_private(tmp_path):
+    folder = tmp_path / "odd ?%20 name"
+    Store.from_environment(Environment(data_dir=folder, database_url=None)).secret("backend")
+    assert (folder / "store.sqlite3").stat().st_size > 0
+    assert all(file.stat().st_mode & 0o077 == 0 for file in folder.iterdir())
+
+
+def test_a_database_that_does_not_answer_is_named_without_its_password():
+    from label_studio_dav.demo.label_studio import free_port
+
+    with pytest.raises(DavError, match="cannot be used") as raised:
+        Store(f"postgresql://dav:hunter2@127.0.0.1:{free_port()}/dav")
+    assert "hunter2" not in str(raised.value)
