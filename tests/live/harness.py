@@ -113,7 +113,13 @@ class Project:
         return self.import_rows(rows)
 
     def import_rows(self, rows):
-        return self.site.call("POST", f"projects/{self.id}/import", rows, return_task_ids="true")["task_ids"]
+        reply = self.site.call("POST", f"projects/{self.id}/import", rows, return_task_ids="true")
+        if reply["annotation_count"] or not any(row.get("annotations") for row in rows):
+            return reply["task_ids"]
+        # On SQLite, Label Studio retries an import that met another write, and by then has dropped its annotations.
+        for task in reply["task_ids"]:
+            self.site.call("DELETE", f"tasks/{task}/")
+        return self.import_rows(rows)
 
     def vote(self, task, user, vote, **fields):
         body = {"completed_by": user, "result": _result(vote), **fields}

@@ -45,7 +45,7 @@ def demo(
         project = f"{studio.url}/projects/{scores.project}/data"
         typer.echo(f"\nLabel Studio  {project}\n  email       {LOGIN}\n  password    {studio.password}")
         typer.echo(f"Console       {service.url}\n  password    {service.context.store.secret('console')}")
-        typer.echo('\nIn Label Studio, "Label All Tasks" opens the prefilled ones. Ctrl-C stops and deletes it all.')
+        typer.echo('\nIn Label Studio, "Label All Tasks" opens the unlabelled ones. Ctrl-C stops and deletes it all.')
         while service.server.poll() is None:
             time.sleep(0.5)
         raise DavError("The backend has stopped.")

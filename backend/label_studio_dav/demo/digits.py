@@ -16,7 +16,7 @@ _LOOKALIKES = np.array([6, 7, 3, 8, 9, 6, 5, 1, 3, 4])
 _CHOICES = "".join(f'<Choice value="{digit}" hotkey="{digit}"/>' for digit in range(10))
 CONFIG = f"""<View>
   <Header value="Which digit is this?"/>
-  <Image name="image" value="$image" maxWidth="256px" zoom="false"/>
+  <Image name="image" value="$image" maxWidth="140px" zoom="false" zoomControl="false"/>
   <Choices name="digit" toName="image" showInline="true" required="true">{_CHOICES}</Choices>
 </View>"""
 
@@ -46,8 +46,8 @@ def simulate(count: int, random: np.random.Generator) -> list[Digit]:
 
 def _picture(ink: np.ndarray) -> str:
     """Eight by eight levels of ink, from 0 to 16, as a smooth dark stroke on white."""
-    smooth = np.asarray(Image.fromarray(ink.astype(np.float32)).resize((128, 128), Image.Resampling.BICUBIC))
-    shades = np.round(smooth.clip(0, 16) / 2) * (255 / 8)  # few of them, to keep the file small
+    smooth = np.asarray(Image.fromarray(ink.astype(np.float32)).resize((64, 64), Image.Resampling.BICUBIC))
+    grey = 255 - 15 * np.round(smooth.clip(0, 17)).astype(np.uint8)  # few shades keep the file small
     file = io.BytesIO()
-    Image.fromarray((255 - shades).astype(np.uint8)).save(file, "PNG")
+    Image.fromarray(np.pad(grey, 8, constant_values=255)).save(file, "PNG")
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -18,6 +18,7 @@ from label_studio_dav.pipeline.status import project_health
 from label_studio_dav.studio.client import BULK_TIMEOUT, Studio
 from label_studio_dav.studio.results import CONSENSUS
 
+_SETTINGS = {"blind_share": 0, "prefill_confidence": 0.5}  # more prefills than by default, as they are on show
 _IMPORT_ROWS = 200
 _MOST_FAILURES = 6
 
@@ -44,7 +45,7 @@ def run_team(service: LocalService, tasks: int, seed: int, tell: Tell) -> Scores
     tell("Drawing the digits")
     project, digits = _fill(service.context.studio, simulate(tasks, np.random.default_rng(seed)), tell)
     tell("Connecting the project")
-    connection.connect(service.context, project, service.url, {"blind_share": 0})
+    connection.connect(service.context, project, service.url, _SETTINGS)
     _wait(service, project, tell)
     return _score(service, project, digits)
 
