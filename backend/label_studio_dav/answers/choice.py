@@ -29,7 +29,7 @@ class Choice(Kind):
 
     def handles(self, control: Control) -> bool:
         several = control.attributes.get("choice") == "multiple" or control.flag("allownested")
-        return control.tag == "choices" and control.whole_task and not (several or control.options_key)
+        return control.tag == "choices" and control.whole_task and not (several or control.varies)
 
     def read(self, control: Control, items: list[Item], data: Mapping[str, Any]) -> Answer | None:
         chosen = [label for item in items for label in item["value"]["choices"]]
@@ -43,6 +43,9 @@ class Choice(Kind):
 
     def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:
         return [control.item({"choices": [answer]})] if (answer,) in control.offered(data) else []
+
+    def options(self, control: Control, data: Mapping[str, Any]) -> tuple[Answer, ...]:
+        return tuple(dict.fromkeys(path[0] for path in control.offered(data)))
 
     def classes(self, control: Control) -> tuple[Any, ...] | None:
         return control.labels

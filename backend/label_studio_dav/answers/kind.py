@@ -3,16 +3,21 @@
 An answer is a plain JSON value in a form of the kind's own choosing. Equal answers compare equal.
 """
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.result import Result
+
+VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
+"""Where a config refers to task data."""
 
 Answer = Any
 Item = dict[str, Any]
@@ -39,6 +44,7 @@ class Control:
         tag: In lower case, as in the `type` of its result items.
         attributes: The tag's attributes, by their names in lower case.
         paths: The options as annotations store them, aliases applied, each with its ancestors first.
+            For a ranker, its buckets.
         options_key: The key of the task data that holds further options.
         target: The attributes of the object tag that `to_name` names, and its `tag`.
         conditions: All of these must hold for the control to be shown.
@@ -67,9 +73,17 @@ class Control:
         """Whether the control asks about the task, and not about each region or each item of it."""
         return not (self.flag("perregion") or self.flag("peritem"))
 
+    @cached_property
+    def varies(self) -> bool:
+        """Whether the options depend on the task."""
+        return bool(self.options_key) or any(VARIABLE.search(path[-1]) for path in self.paths)
+
     def offered(self, data: Mapping[str, Any]) -> tuple[tuple[str, ...], ...]:
-        """`paths`, and the options that a task with this `data` adds to them."""
-        return self.paths + tuple(_listed(look_up(data, self.options_key), ())) if self.options_key else self.paths
+        """`paths`, as a task with this `data` fills them in and adds to them."""
+        if not self.varies:
+            return self.paths
+        own = tuple(tuple(filled_in(name, data) for name in path) for path in self.paths)
+        return own + tuple(_listed(field_value(data, self.options_key), ())) if self.options_key else own
 
     def flag(self, name: str) -> bool:
         """Whether a boolean attribute is on."""
@@ -124,6 +138,10 @@ class Kind(ABC):
         """`Problem.classes` for the control."""
         return None
 
+    def options(self, control: Control, data: Mapping[str, Any]) -> tuple[Answer, ...]:
+        """Every answer that a task with this `data` can have, where they are few enough to choose from a list."""
+        return ()
+
     def rows(self, answer: Answer) -> Iterable[dict[str, Any]]:
         """An answer as rows of a table of votes, without `task` and `annotator`."""
         return [{"label": answer}]
@@ -145,17 +163,29 @@ class Kind(ABC):
         return float(first != second)
 
 
-def look_up(data: Any, key: str) -> Any:
-    """The value that `$key` names in task data, where the key may be a path such as `a.b[0]`; None if absent."""
-    key = key.removeprefix("$")
+def field_value(data: Mapping[str, Any], key: str) -> Any:
+    """What `$key` means in a labelling config, where `a.b` and `a[0]` reach into nested data; None if absent."""
     if key in data:
         return data[key]
-    try:
-        for step in re.findall(r"[^.\[\]]+", key):
-            data = data[int(step) if isinstance(data, list) else step]
-    except (KeyError, IndexError, TypeError, ValueError):
-        return None
-    return data
+    value: Any = data
+    for step in key.replace("[", ".").replace("]", "").split("."):
+        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        elif isinstance(value, Mapping):
+            value = value.get(step)
+        else:
+            return None
+    return value
+
+
+def filled_in(text: str, data: Mapping[str, Any]) -> str:
+    """A config's text with its variables replaced by the task's values."""
+
+    def value(variable: re.Match[str]) -> str:
+        found = field_value(data, variable[1])
+        return found if isinstance(found, str) else "" if found is None else json.dumps(found, sort_keys=True)
+
+    return VARIABLE.sub(value, text)
 
 
 def _listed(options: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

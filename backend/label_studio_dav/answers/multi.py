@@ -107,7 +107,7 @@ class Multi(Merger):
 
     def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:
         paths, offered = [_path(label) for label in answer], control.offered(data)
-        if control.options_key:
+        if control.varies:
             paths = [path for path in paths if path in offered]
         if control.tag == "choices":
             # In the editor, a choice with children is ticked exactly when all of them are.

@@ -80,6 +80,9 @@ class Number(Merger):
     def handles(self, control: Control) -> bool:
         return control.tag in ("rating", "number") and control.whole_task
 
+    def options(self, control: Control, data: Mapping[str, Any]) -> tuple[Answer, ...]:
+        return self.classes(control) or ()
+
     def classes(self, control: Control) -> tuple[Any, ...] | None:
         stars = _attribute(control, "maxrating", 5)
         return tuple(range(1, int(stars) + 1)) if control.tag == "rating" and 1 <= stars <= MAX_STARS else None

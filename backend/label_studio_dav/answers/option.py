@@ -1,4 +1,4 @@
-"""One of the options that the task itself offers: single-choice `Choices` with `value="$options"`."""
+"""One of the options that the task itself offers: single-choice `Choices` that take them from task data."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,7 +29,7 @@ class Option(Choice):
     incremental = False
 
     def handles(self, control: Control) -> bool:
-        return bool(control.options_key) and super().handles(replace(control, options_key=None))
+        return control.varies and super().handles(replace(control, options_key=None, paths=()))
 
     def classes(self, control: Control) -> tuple[Any, ...] | None:
         return None

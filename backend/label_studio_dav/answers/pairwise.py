@@ -1,6 +1,5 @@
 """Items put in order: `Pairwise` and `Ranker`."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
@@ -11,7 +10,7 @@ import pandas as pd
 from scipy.special import expit
 
 from label_studio_dav.answers.ballots import Ballots, code, objects, structure
-from label_studio_dav.answers.kind import Answer, Control, Item, look_up
+from label_studio_dav.answers.kind import Answer, Control, Item, filled_in
 from label_studio_dav.answers.merger import Merged, Merger, refuse
 from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.result import Result
@@ -134,7 +133,7 @@ class Pairwise(Merger):
         if control.tag == "pairwise":
             sides = _sides(control, data)
             return {**sides, "label": sides[items[-1]["value"]["selected"]]}
-        lists, buckets = items[-1]["value"]["ranker"], _buckets(control)
+        lists, buckets = items[-1]["value"]["ranker"], control.labels
         if set(lists) - {control.name, *buckets}:
             raise InputError("a bucket that the ranker does not have")
         ranking = [str(name) for bucket in buckets for name in (_BUCKET + bucket, *lists.get(bucket, ()))]
@@ -147,7 +146,7 @@ class Pairwise(Merger):
         if control.tag == "pairwise":
             chosen = [side for side, name in _sides(control, data).items() if name == answer["label"]]
             return [control.item({"selected": side}, to_name=control.name) for side in chosen]
-        lists: dict[str, list[str]] = {bucket: [] for bucket in _buckets(control) or [control.name]}
+        lists: dict[str, list[str]] = {bucket: [] for bucket in control.labels or [control.name]}
         current = next(iter(lists.values()))
         for name in answer:
             if name.startswith(_BUCKET) and name.removeprefix(_BUCKET) in lists:
@@ -155,6 +154,10 @@ class Pairwise(Merger):
             else:
                 current.append(name)
         return [control.item({"ranker": lists})]
+
+    def options(self, control: Control, data: Mapping[str, Any]) -> tuple[Answer, ...]:
+        sides = _sides(control, data) if control.tag == "pairwise" else {}
+        return tuple({**sides, "label": item} for item in sides.values())
 
     def rows(self, answer: Answer) -> Iterable[dict[str, Any]]:
         return [answer if isinstance(answer, dict) else {"left": None, "right": None, "label": answer}]
@@ -181,14 +184,8 @@ class Pairwise(Merger):
 
 def _sides(control: Control, data: Mapping[str, Any]) -> dict[str, str]:
     """The two items, named by their content, so that one that is on several tasks gets one score."""
-    values = [side.get("value", "") for side in control.sides]
-    contents = [look_up(data, value) if value.startswith("$") else value for value in values]
-    left, right = (value if isinstance(value, str) else json.dumps(value, sort_keys=True) for value in contents)
+    left, right = (filled_in(side.get("value", ""), data) for side in control.sides)
     return {"left": left, "right": right if right != left else f"{right} (right)"}
-
-
-def _buckets(control: Control) -> list[str]:
-    return list(control.labels)
 
 
 def _comparisons(ballots: Ballots) -> tuple[Comparisons, np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers.ballots import numbers
-from label_studio_dav.answers.kind import Answer, Control, Item, look_up
+from label_studio_dav.answers.kind import Answer, Control, Item, filled_in
 from label_studio_dav.answers.regions import Drawn, Region, Regions, Shapes, checked_extents
 from label_studio_dav.consensus.kinds.detection import Objects
 from label_studio_dav.consensus.kinds.matching import match, overlap, overlapping
@@ -56,9 +56,8 @@ class Spans(Regions):
         if control.target["tag"] != "text":
             return control.item({**value, "channel": 0})
         value = {name: int(offset) for name, offset in value.items()}
-        text = look_up(data, control.target.get("value", ""))
-        if isinstance(text, str) and control.target.get("valuetype") != "url":
-            value["text"] = text[value["start"] : value["end"]]
+        if control.target.get("valuetype") != "url":
+            value["text"] = filled_in(control.target.get("value", ""), data)[value["start"] : value["end"]]
         return control.item(value)
 
     def alike(self, first: list[Region], second: list[Region]) -> np.ndarray:

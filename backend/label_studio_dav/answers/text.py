@@ -28,6 +28,7 @@ MAX_ANSWERS = 500
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Japanese and Chinese put no spaces between words, so each character counts as one."""
 _TOKEN = re.compile(rf"\s*(?:[{_UNSPACED}][^\w\s]*|[^\s{_UNSPACED}]+)")
+_TAIL = re.compile(r"(?<=[^\s.,;:!?…。、，！？])[.,;:!?…。、，！？]+$")
 _PUNCTUATION = re.compile(r"[^\w'\u0300-\u036f\u0900-\u0963\u0966-\u0eff]")
 
 
@@ -73,6 +74,8 @@ class Text(Merger):
         slips = total(cells.vote, cells.word != reading.word[cells.slot], len(panel))
         right = 1 - slips / np.maximum(length[panel.task], slips).clip(1)
         accuracy = panel.rate(right, np.ones(len(panel)), 0.9, 2)
+        # Where there is no word to doubt, the doubt is whether there should be any.
+        confidence *= np.where(length > 0, 1, -np.expm1(panel.by_task(np.log(1 - accuracy)[panel.annotator])))
         return Merged(label, confidence, panel.by_task(slips) > 0, {"accuracy": accuracy})
 
     def handles(self, control: Control) -> bool:
@@ -147,11 +150,20 @@ def _spell(panel: Panel, cells: Alignment, reading: transcripts.Reading, words: 
     agrees = cells.word == reading.word[cells.slot]
     weight = reading.weight / (1 + total(cells.vote, ~agrees, len(panel)))
     weight *= 1 + 1e-4 * panel.annotator / panel.n_annotators  # so that one vote wins all the ties of a task
-    said = np.flatnonzero(agrees & (cells.word != GAP))
-    spelling = words.spelling[cells.position[said]]
-    winner, _ = tally(cells.slot[said], spelling, weight[cells.vote[said]])
-    tokens = objects(words.spellings)[spelling[winner]].tolist()
-    ends = np.cumsum(np.bincount(cells.slot_task[cells.slot[said[winner]]], minlength=panel.n_tasks)).tolist()
+    slots = np.flatnonzero(reading.word != GAP)
+    ends = np.cumsum(np.bincount(cells.slot_task[slots], minlength=panel.n_tasks)).tolist()
+    said = np.flatnonzero((cells.word != GAP) & (reading.word != GAP)[cells.slot])
+    slot, vote, position = cells.slot[said], cells.vote[said], cells.position[said]
+    tails = [found[0] if (found := _TAIL.search(token)) else "" for token in words.spellings]
+    bodies = [token.removesuffix(tail) for token, tail in zip(words.spellings, tails, strict=True)]
+    # What follows a word depends less on the word than on its place, such as at the end of the text.
+    closes = np.isin(slot, slots[np.diff(cells.slot_task[slots], append=-1) != 0])
+    fits = closes == (position == (words.sequences.start + words.sequences.length - 1)[vote])
+    tokens = np.full(len(slots), "", object)
+    for parts, worth in ((bodies, agrees[said]), (tails, (0.01 + fits) * (1 + agrees[said]))):
+        part, names = code(parts)
+        part = part[words.spelling[position]]
+        tokens += objects(names)[part[tally(slot, part, weight[vote] * worth)[0]]]
     texts = objects(["".join(tokens[start:end]).strip() for start, end in zip([0, *ends], ends, strict=False)])
     texts[panel.size == 0] = None
     return texts

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from label_studio_dav.answers.kind import field_value
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.features import Content, read_content
 from label_studio_dav.pipeline.context import Context
@@ -15,7 +16,7 @@ from label_studio_dav.pipeline.state import State, digest
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.media import MediaFetcher
-from label_studio_dav.studio.tasks import Task, field_value
+from label_studio_dav.studio.tasks import Task
 from label_studio_dav.studio.votes import Ballots, gold_table, vote_table
 
 
@@ -61,6 +62,12 @@ class Evidence:
             "domain_votes": self._model_votes(question),
             **fit_options(self.settings, question),
         }
+
+    def rejected(self, task: int) -> list[str]:
+        """The controls on which a review found the task's answer wrong, and had no right one to choose."""
+        if (decision := self._decisions.get(task)) is None:
+            return []
+        return [name for name, answer in decision.answers.items() if answer is None and name in decision.delivered]
 
     def ids(self) -> pd.DataFrame:
         """`tasks` without content."""

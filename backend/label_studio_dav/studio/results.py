@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
-from label_studio_dav.answers.kind import Answer, Condition, Item
+from label_studio_dav.answers.kind import Answer, Condition, Control, Item
 from label_studio_dav.errors import InputError
 from label_studio_dav.studio.config import Config, Question
 
@@ -21,14 +22,15 @@ def is_ours(version: str) -> bool:
 
 def read_answer(question: Question, result: list[Item], data: Mapping[str, Any]) -> Answer | None:
     """The answer to one question in a whole result; None if it was left out or hidden. Raises `InputError`."""
-    items = [item for item in result if item.get("from_name") == question.name]
-    if not items and not is_visible(question, result):
+    names = question.names
+    items = [item for item in result if item.get("from_name") in names]
+    if all(item["from_name"] != question.name for item in items) and not is_visible(question.control, result):
         return None
     try:
         return question.kind.read(question.control, items, data)
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError):
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError):
         raise InputError(f"a result that a <{question.control.tag}> does not produce") from None
 
 
@@ -37,14 +39,35 @@ def write_result(config: Config, answers: Mapping[str, Answer], data: Mapping[st
 
     The editor keeps an item's id in the annotation that begins from it, so the ids say what was offered.
     """
-    visible = visible_questions(config, answers, data)
-    written = {q.name: q.kind.write(q.control, answers[q.name], data) for q in visible if q.name in answers}
+    visible = [question for question in visible_questions(config, answers, data) if question.name in answers]
+    written = [question.kind.write(question.control, answers[question.name], data) for question in visible]
+    about_task = [item for q, items in zip(visible, written, strict=True) if not q.kind.draws for item in items]
+    result: list[Item] = []
     ids: dict[Any, str] = {}
-    return [
-        {**item, "id": ids.setdefault((name, item.get("id", n)), f"{mark(version, answers[name])}-{len(ids)}")}
-        for name, items in written.items()
-        for n, item in enumerate(items)
-    ]
+    for question, items in zip(visible, written, strict=True):
+        items = _without_hidden_details(question.control, items, about_task)
+        # What comes back is the answer as the control holds it: rounded to its step, for one.
+        offered = mark(version, question.kind.read(question.control, items, data))
+        for n, item in enumerate(items):
+            result.append({**item, "id": ids.setdefault((question.name, item.get("id", n)), f"{offered}-{len(ids)}")})
+    return result
+
+
+def _without_hidden_details(control: Control, items: list[Item], about_task: list[Item]) -> list[Item]:
+    """The items, less the answers about a region that its other answers, or the task's, would hide."""
+    details = {detail.name: detail for detail in control.details if detail.conditions}
+    if not details:
+        return items
+    kept = []
+    for _, group in groupby(items, lambda item: item["id"]):
+        region = list(group)
+        for _ in details:
+            context = [*about_task, *region]
+            region = [
+                i for i in region if i["from_name"] not in details or is_visible(details[i["from_name"]], context)
+            ]
+        kept += region
+    return kept
 
 
 def visible_questions(config: Config, answers: Mapping[str, Answer], data: Mapping[str, Any]) -> list[Question]:
@@ -55,7 +78,7 @@ def visible_questions(config: Config, answers: Mapping[str, Answer], data: Mappi
     dropped: set[str] = set()
     while True:
         result = [item for name, items in written.items() if name not in dropped for item in items]
-        visible = [q for q in config.questions if q.name not in dropped and is_visible(q, result)]
+        visible = [q for q in config.questions if q.name not in dropped and is_visible(q.control, result)]
         shown = dropped | {question.name for question in visible}
         if (hidden := next((name for name in written if name not in shown), None)) is None:
             return visible
@@ -67,18 +90,18 @@ def mark(version: str, answer: Answer) -> str:
     return f"{version}-{hashlib.sha256(json.dumps(answer, sort_keys=True).encode()).hexdigest()[:8]}"
 
 
-def is_visible(question: Question, result: list[Item]) -> bool:
-    """Whether the editor shows the question's control, given the choices in `result`."""
-    return all(_holds(condition, result) for condition in question.control.conditions)
+def is_visible(control: Control, result: list[Item]) -> bool:
+    """Whether the editor shows the control, given the choices of the other controls in `result`."""
+    others = [item for item in result if item.get("from_name") != control.name] if control.conditions else []
+    return all(_holds(condition, others) for condition in control.conditions)
 
 
 def _holds(condition: Condition, result: list[Item]) -> bool:
     chosen = [
-        name
+        choice[-1] if isinstance(choice, list) and choice else choice
         for item in result
         if condition.control in (None, item.get("from_name")) and isinstance(item.get("value"), dict)
         for choice in item["value"].get("choices") or item["value"].get("taxonomy") or ()
-        for name in (choice if isinstance(choice, list) else [choice])
     ]
     found = any(value in chosen for value in condition.values) if condition.values else bool(chosen)
     return found == condition.selected

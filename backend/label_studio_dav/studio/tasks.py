@@ -77,21 +77,6 @@ def keep_origins(task: Task, earlier: Task) -> None:
                 annotation["began_from"], annotation["shown"] = old["began_from"], old["shown"]
 
 
-def field_value(data: Mapping[str, Any], key: str) -> Any:
-    """What `$key` means in a labelling config, where `a.b` and `a[0]` reach into nested data; None if absent."""
-    if key in data:
-        return data[key]
-    value: Any = data
-    for step in key.replace("[", ".").replace("]", "").split("."):
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        elif isinstance(value, Mapping):
-            value = value.get(step)
-        else:
-            return None
-    return value
-
-
 def _prediction(raw: Mapping[str, Any]) -> Prediction:
     return Prediction(
         id=raw.get("id"), version=raw.get("model_version") or "", score=raw.get("score"), result=_items(raw)

@@ -97,6 +97,8 @@ class Ballots:
 
     def current(self, answer: Answer, data: Mapping[str, Any]) -> Answer | None:
         """An answer that was stored earlier, as it reads under today's config and names; None if it no longer does."""
+        if answer is None:
+            return None
         try:
             return self.read(self.question.kind.write(self.question.control, answer, data), data)
         except (KeyError, TypeError, ValueError, AttributeError, IndexError):  # the control has changed its kind
@@ -122,8 +124,8 @@ class Ballots:
         return notes
 
     def _read(self, result: list[Item], data: Mapping[str, Any]) -> Answer | None:
-        if names := self.rules.renames.get(self.question.name):
-            result = [_renamed(item, names) if item.get("from_name") == self.question.name else item for item in result]
+        if renames := self.rules.renames:  # those of other controls too, which may decide whether this one is shown
+            result = [_renamed(item, renames.get(str(item.get("from_name")), {})) for item in result]
         return read_answer(self.question, result, data)
 
     def _vote(self, task: Task, annotator: str, annotation: Annotation) -> Vote | None:
@@ -204,7 +206,7 @@ def _renamed(item: Item, names: Mapping[str, str]) -> Item:
         return names.get(value, value) if isinstance(value, str) else value
 
     value = item.get("value")
-    if not isinstance(value, dict):
+    if not names or not isinstance(value, dict):
         return item
     holds_labels = ("choices", "taxonomy", "labels")
     return {**item, "value": {key: rename(v) if key.endswith(holds_labels) else v for key, v in value.items()}}
