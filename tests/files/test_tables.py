@@ -159,6 +159,19 @@ def test_a_file_about_other_tasks_is_refused(save, role):
         load_inputs([save(CLEAN)], **{role: save("task,label\n001,1\n", "other.csv")})
 
 
+def test_gold_in_another_coding_is_refused(save):
+    with pytest.raises(InputError, match=r"'cat', 'dog'.*'0', '1'"):
+        load_inputs([save(CLEAN)], gold=save("task,label\n1,0\n2,1\n", "gold.csv"))
+
+
+def test_a_label_is_the_same_with_and_without_a_decimal_zero(save):
+    assert {label for *_, label in votes_in(save("task,a,b\n1,1.0,1.0\n2,1.5,1.0\n"))} == {"1", "1.5"}
+
+
+def test_tasks_that_the_tasks_file_lacks_are_named(save):
+    assert "such as '2'" in load_inputs([save(CLEAN)], tasks=save("task,size\n1,3\n02,4\n", "tasks.csv")).notes[0]
+
+
 def test_columns_that_look_like_answers_are_no_content_unless_named(save):
     votes, tasks = save(CLEAN), save("task,size,Ground Truth,species,ann\n1,3,0,Cat,1\n2,4,1,Dog,0\n", "tasks.csv")
     inputs = load_inputs([votes], tasks=tasks)

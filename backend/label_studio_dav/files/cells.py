@@ -146,8 +146,9 @@ def lists(table: Table, column: str) -> pd.Series:
 
 
 def folded(name: str) -> str:
-    """What the spellings of one label share, whatever their letter case, width, spacing and final full stop."""
-    return re.sub(r"(?<=[^\W\d]{2})\.$", "", " ".join(unicodedata.normalize("NFKC", name).casefold().split()))
+    """What the spellings of one label share, whatever their letter case, width, spacing, final full stop or `.0`."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"(?<=[^\W\d]{2})\.$|^(-?\d+)\.0$", r"\1", plain)
 
 
 def commonest_first(cells: pd.Series) -> list[str]:

@@ -158,6 +158,7 @@ def _read_votes(files: list[Table | Export], config: Config | None, options: Rea
 def _add_tasks(inputs: Inputs, file: Table | Export, options: ReadOptions) -> None:
     if isinstance(file, Export):
         data = task_data.export_data({key: task["data"] for key, task in keyed_tasks(file, options.key)})
+        inputs.fields = dict.fromkeys(data.columns) if data.shape[1] == 1 and not options.config else {}
     else:
         data = task_data.listed_tasks(file, task_column(file, options))
         inputs.fields = {} if options.config else dict.fromkeys(data.columns)
@@ -232,12 +233,24 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
         typed = [label for column in columns for label in cells.commonest_first(column)]
         changes = respell(typed, question.control.labels if question else (), "labels", inputs.notes)
         columns = [column.replace(changes) for column in columns] if changes else columns
+    if question is None and inputs.kind.columns == ("label",):
+        _require_shared_labels(columns)
     if question is None:
         columns = cells.whole_numbers(columns)
     for (frame, name), column in zip(places, columns, strict=False):
         frame[name] = column
     if probabilities is not None:
         probabilities.columns = pd.Index(columns[-1].tolist())
+
+
+def _require_shared_labels(columns: list[pd.Series]) -> None:
+    """Gold or probabilities in another coding, such as 0 and 1 for no and yes, would pass for further classes."""
+    for column in columns[1:]:
+        if column.nunique() > 1 and not cells.any_shared(columns[0].dropna(), column):
+            raise InputError(
+                f"The votes have the labels {listed(cells.commonest_first(columns[0]), 5)}, and another file has "
+                f"{listed(cells.commonest_first(column), 5)}. Write them alike."
+            )
 
 
 def _align_lists(inputs: Inputs) -> None:
@@ -278,11 +291,13 @@ def _choose_fields(inputs: Inputs, config: Config | None, options: ReadOptions) 
 
 
 def _remark_on_overlap(inputs: Inputs) -> None:
-    """A wrong guess at the columns shows as no overlap at all, or as many votes that do not count."""
+    """A wrong guess at the columns shows as tasks with no content or no overlap, or as votes that do not count."""
     votes = inputs.votes
     if inputs.kind.columns != ("label",):
         return
     (task, tasks), (annotator, people) = votes["task"].factorize(), votes["annotator"].factorize()
+    if inputs.fields and inputs.data is not None and len(absent := tasks[inputs.data.index.get_indexer(tasks) < 0]):
+        inputs.notes.append(f"No content was given for {len(absent):,} of the tasks, such as {listed(absent[:3])}.")
     pairs = np.sort((task * len(people) + annotator)[votes["label"].notna().to_numpy()])
     if repeats := np.count_nonzero(np.diff(pairs) == 0):
         inputs.notes.append(f"{repeats:,} rows are followed by the same annotator's vote on the task. The last counts.")

@@ -19,7 +19,7 @@ def respell(typed: Iterable[str], fixed: Iterable[str], what: str, notes: list[s
     changes = {}
     for shared, (first, *others) in groups.items():
         loose = [name for name in others if name not in certain]
-        if loose and (len(loose) < len(others) or (len(shared) == 1 and first not in certain)):
+        if loose and (len(loose) < len(others) or (len(shared) == 1 and shared.isalpha() and first not in certain)):
             raise InputError(
                 f"The {what} {listed([first, *others])} may be one or several. "
                 "Spell them alike, or pass --exact if they differ."
