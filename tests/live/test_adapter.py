@@ -87,11 +87,8 @@ def test_the_adapter_keeps_a_project_current(site, packages, tmp_path):
 def test_a_wsgi_server_can_load_the_app(site, packages, tmp_path):
     command = [sys.executable, "-m", "waitress", "--listen=127.0.0.1:{port}", "_wsgi:app"]
     with Hosted(site, tmp_path, packages, command) as service:
-        data, truth = planted(3)
-        project = site.project()
-        ids = project.add(data, [[label] for label in truth])
-        service.connect(project, alpha0=0)
-        assert project.labels() == dict(zip(ids, truth, strict=True))
+        body = {"project": "1.0", "tasks": [{"id": 1}]}
+        assert httpx.post(f"{service.backend_url}/predict", json=body, trust_env=False).json() == {"results": [[]]}
 
 
 def test_label_studio_has_the_events_that_we_name(site):

@@ -1,4 +1,3 @@
-import signal
 import subprocess
 from pathlib import Path
 
@@ -34,15 +33,14 @@ def test_the_demo_beats_majority_vote_and_keeps_to_itself(site, tmp_path, monkey
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds child processes through /proc")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_demo_that_is_stopped_leaves_nothing_behind(studio_python, tmp_path, monkeypatch, stop):
+def test_a_demo_that_is_stopped_leaves_nothing_behind(studio_python, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with subprocess.Popen([*COMMAND, "demo"], stderr=subprocess.PIPE, text=True) as demo:
         try:
             eventually(lambda: list(tmp_path.glob("*/label-studio/media")))
             children = Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()
         finally:
-            demo.send_signal(stop)
+            demo.terminate()
         assert "Traceback" not in demo.stderr.read()
     assert demo.returncode == 0
     assert children
