@@ -7,6 +7,7 @@ from label_studio_dav.studies.replay import Point, Replay
 
 _WIDTH, _HEIGHT = 640, 400
 _LEFT, _RIGHT, _TOP, _BOTTOM = 68, 620, 52, 344
+_LEGEND = 56, 232, 446
 _INK, _GRID = "#1f2430", "#d9dde3"
 _MARKS = {"circle": "m-4,0a4,4 0 1,0 8,0a4,4 0 1,0 -8,0", "square": "m-4,-4h8v8h-8z", "triangle": "m0,-7l6.5,12h-13z"}
 
@@ -30,8 +31,8 @@ def replay_chart(replay: Replay) -> str:
         return f"{x:.1f},{y:.1f}"
 
     parts = _axes(xs, ys, replay.measure)
-    for order, (name, points, colour, dashes, mark) in enumerate(series):
-        shown, key = [point for point in points if point.accuracy >= floor], _LEFT + 186 * order
+    for key, (name, points, colour, dashes, mark) in zip(_LEGEND, series, strict=False):
+        shown = [point for point in points if point.accuracy >= floor]
         if dashes:
             line = f"M{key},22h30M" + "L".join(map(place, shown))
             parts.append(
