@@ -110,7 +110,9 @@ def _is_number(value: Any) -> bool:
 
 def _check_settings(kind: Kind, method: str, alpha0: Any, voter: Any, domain_votes: Any) -> None:
     if method not in kind.methods:
-        raise InputError(f"There is no method {method!r} for kind {kind.name!r}. Choose from: {', '.join(kind.methods)}.")
+        raise InputError(
+            f"There is no method {method!r} for kind {kind.name!r}. Choose from: {', '.join(kind.methods)}."
+        )
     if alpha0 != "auto" and not (_is_number(alpha0) and alpha0 >= 0):
         raise InputError(f"alpha0 must be 'auto' or a number from 0 up, not {alpha0!r}.")
     given = {"alpha0": alpha0 != "auto", "voter": voter != "auto", "domain_votes": domain_votes is not None}

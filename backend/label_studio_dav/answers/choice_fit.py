@@ -140,7 +140,9 @@ def _labels(problem: Problem, coded: Coded, belief: Belief, verdict: _Verdict, t
     if belief.domain_alone is not None:
         against = belief.domain_alone[np.arange(votes.n_tasks), verdict.label] < 0.2
         conflict |= voted & against & (row_maxima(belief.domain_alone) >= 0.7)
-    can_settle = np.where(voted, ~verdict.tied, (verdict.label != NONE) & (verdict.confidence >= problem.target_accuracy))
+    can_settle = np.where(
+        voted, ~verdict.tied, (verdict.label != NONE) & (verdict.confidence >= problem.target_accuracy)
+    )
     standing = np.where(can_settle, verdict.confidence, -1)
     standing[is_gold] = np.inf
     source = np.select([is_gold, votes.per_task > 1, voted, verdict.label != NONE], [0, 1, 2, 3], 4)

@@ -1,19 +1,46 @@
-"""The default model: a domain vote as the prior, and each annotator's vote as evidence of learned strength."""
+"""Fitting the default model: the annotators, the domain vote and the weight between them, from the votes alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
+from label_studio_dav.consensus import anchoring
+from label_studio_dav.consensus.blend import Blend, Panel, as_opinion, fit_blend
 from label_studio_dav.consensus.blocks import Features
-from label_studio_dav.consensus.rows import log, normalise, softmax
-from label_studio_dav.consensus.voters import Lesson, Voter, logistic
+from label_studio_dav.consensus.crowd import PRIOR_ACCURACY, Crowd
+from label_studio_dav.consensus.model import Model
+from label_studio_dav.consensus.priority import priority
+from label_studio_dav.consensus.rows import column_means, log, lowest, normalise, row_sums, softmax
+from label_studio_dav.consensus.subtypes import fit_subtypes
+from label_studio_dav.consensus.voters import Lesson, Voter
 from label_studio_dav.consensus.votes import NONE, Votes
+
+LEAST_TASKS = 5
+"""To learn from the content."""
+CORRECTION_WEIGHT = 0.1
+"""Of a task whose only own votes are changed prefills. These hold the annotators' slips and none of their assent."""
+ANCHOR = 0.2
+STEPS, CONTENT_STEPS, ROUNDS = 20, 5, 2
+SHARES_STRENGTH = 100
+FLATTEN = 0.5
+RELEARN = True
+_MOST_CELLS = 100_000  # tasks times classes, to fit a handful of weights
+_MOST_SUBTYPED = 50_000
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Where a domain vote can come from."""
+    """Where a domain vote can come from.
+
+    Attributes:
+        keys: As in `Lesson`.
+        voter: In place of the default voters.
+        given: Another model's probabilities, tasks by classes, NaN where there are none.
+        plain: As in the DAV paper: voters learn from the shares of the votes, and a lone voter's output is the
+            domain vote as it stands.
+    """
 
     keys: np.ndarray
     features: Features | None = None
@@ -24,7 +51,16 @@ class Sources:
 
 @dataclass(frozen=True)
 class Belief:
-    """What is believed of each task, leaving its own gold aside."""
+    """What is believed of each task, leaving its own gold aside. Matrices are tasks by classes.
+
+    Attributes:
+        domain: The domain vote, NaN where there is none.
+        domain_alone: What to believe of a task that has only its domain vote.
+        annotators: Columns with a value for each annotator.
+        alpha0: What the domain vote is worth, in votes.
+        weights: Each voter's share of the domain vote.
+        learned: The model as plain JSON values.
+    """
 
     posterior: np.ndarray
     domain: np.ndarray | None
@@ -32,36 +68,198 @@ class Belief:
     priority: np.ndarray
     annotators: dict[str, np.ndarray]
     alpha0: float | None
-    weights: dict[str, float]
     learned: dict[str, Any]
+    weights: dict[str, float] = field(default_factory=dict)
 
 
 def fit_belief(votes: Votes, sources: Sources, *, quick: bool = False) -> Belief:
-    """Learn the annotators and the domain vote."""
-    own, domain = votes.where(~votes.accepted), sources.given
-    if sources.features is not None:
-        weights = ((own.per_task > 0) | (votes.gold != NONE)) & sources.features.readable
-        if weights.sum() >= 5:
-            lesson = Lesson(sources.features, own.with_gold(normalise(own.counts())), weights * 1.0, own, sources.keys)
-            voted = np.where(sources.features.readable[:, None], (sources.voter or logistic)(lesson), np.nan)
-            domain = voted if domain is None else np.where(np.isnan(domain), voted, domain)
-    accuracy = np.full(votes.n_annotators, 0.8)
-    for _ in range(10):
-        right = votes.with_gold(_posterior(own, domain, accuracy))[own.task, own.label]
-        accuracy = (np.bincount(own.annotator, right, votes.n_annotators) + 8) / (own.per_annotator + 10)
-    belief = apply_belief(votes, domain, {"accuracy": accuracy.tolist()}, np.arange(votes.n_annotators))
-    return replace(belief, weights={} if domain is None else {"content": 1.0})
+    """Learn the model and apply it. `quick` takes fewer steps, for when another method gives the labels."""
+    if votes.n_classes == 1:  # people can still be wrong, so there is a class that nobody chose
+        return _first_class(fit_belief(replace(votes, n_classes=2), Sources(sources.keys), quick=quick))
+    fit = _Fit(votes, sources.keys)
+    fit.learn_annotators(STEPS // 4 if quick else STEPS)
+    weights = fit.learn_domain(sources)
+    model = fit.finished(subtypes=votes.n_classes == 2 and not quick)
+    alpha0 = None if fit.domain is None else _worth(model, fit.domain)
+    return replace(_believe(model, votes, fit.domain, model.to_json() | {"alpha0": alpha0}), weights=weights)
 
 
 def apply_belief(votes: Votes, domain: np.ndarray | None, learned: dict[str, Any], known: np.ndarray) -> Belief:
-    """Apply `Belief.learned`; `known` is each annotator's place in it, or `NONE`."""
-    accuracy = np.array([*learned["accuracy"], 0.8])[known]
-    posterior = _posterior(votes, domain, accuracy)
-    alpha0 = None if domain is None else 1.0
-    return Belief(posterior, domain, domain, 1 - posterior.max(axis=1), {"accuracy": accuracy}, alpha0, {}, learned)
+    """Apply `Belief.learned` to other votes. `known` is each annotator's place in it, or `NONE`."""
+    if votes.n_classes == 1:
+        return _first_class(apply_belief(replace(votes, n_classes=2), None, learned, known))
+    return _believe(Model.from_json(learned, known), votes, domain, learned)
 
 
-def _posterior(votes: Votes, domain: np.ndarray | None, accuracy: np.ndarray) -> np.ndarray:
-    worth = np.log(accuracy * max(votes.n_classes - 1, 1) / (1 - accuracy))
-    scores = votes.counts(worth[votes.annotator])
-    return softmax(scores if domain is None else scores + np.nan_to_num(log(domain + 0.01)))
+class _Fit:
+    """The state of a fit. Every loop takes a fixed number of steps, so that one more vote changes little."""
+
+    def __init__(self, votes: Votes, keys: np.ndarray) -> None:
+        self.votes, self.keys = votes, keys
+        self.domain: np.ndarray | None = None
+        self.is_gold = votes.gold != NONE
+        voted = (votes.per_task > 0) | self.is_gold
+        shares = voted @ votes.with_gold(normalise(votes.counts())) + 1
+        shares /= shares.sum()
+        self.expected = shares**FLATTEN / (shares**FLATTEN).sum()
+        crowd = Crowd.unknown(votes.n_annotators, shares)
+        self.model = Model(crowd, shares, np.exp(crowd.base), prefill_weight=_log_odds(PRIOR_ACCURACY, len(shares)))
+        self.checked = (votes.per_task > 1) | self.is_gold
+        # With few votes a task, EM can drift to explanations that fit as well and are far less plausible.
+        # So a share of each such task stays with the first, neutral reading of its votes.
+        self.held = ANCHOR / np.maximum(votes.per_task, 1)[:, None] ** 2
+        self.anchor = self.held * softmax(self.model.evidence(votes) + self.model.prior(votes, None))
+
+    def learn_annotators(self, steps: int) -> None:
+        """EM, with the domain vote as it stands. A lone vote teaches only as far as the content can check it."""
+        votes, weights = self.votes, self.checked.astype(float)
+        if self.domain is not None:
+            weights[~self.checked & ~np.isnan(self.domain[:, 0])] = self.model.trust**3
+        for _ in range(steps):
+            prior = self.model.prior(votes, self.domain)
+            if len(votes.prefilled):
+                copying = anchoring.copying(votes.prefilled, self.model.crowd, _independent(self.model, votes, prior))
+                self.model = replace(self.model, crowd=replace(self.model.crowd, copying=copying))
+            posterior = softmax(self.model.evidence(votes) + prior)
+            posterior *= 1 - self.held
+            posterior += self.anchor
+            posterior = votes.with_gold(posterior)
+            crowd = self.model.crowd.updated(votes.own, votes.unchanged, posterior * weights[:, None])
+            self.model = replace(self.model, crowd=crowd, prefill_weight=self._prefill_weight(posterior))
+            if self.domain is None and weights.any():
+                # Gold is often chosen for being hard or rare, so the shares come from overlap.
+                sizes = (votes.per_task > 1) @ posterior
+                pull = min(SHARES_STRENGTH, sizes.sum() / 4)
+                sizes += pull * self.expected + 5 * self.model.shares
+                self.model = replace(self.model, shares=sizes / sizes.sum())
+
+    def learn_domain(self, sources: Sources) -> dict[str, float]:
+        """Make the domain vote, if anything can. Returns each voter's share in it."""
+        lesson, given, panel = self._lesson(sources), sources.given, None
+        if lesson is None and given is None:
+            return {}
+        raw, names = given, []
+        if lesson is not None:
+            readable = lesson.features.readable
+            if sources.voter is None:
+                panel = Panel(lesson)
+                opinions, names = panel.opinions, panel.names
+            else:
+                raw = np.where(readable[:, None], sources.voter(lesson), np.nan)
+                opinions, names = as_opinion(raw)[None], ["voter"]
+
+        for round_ in range(ROUNDS + 1):
+            likelihood = self.votes.with_gold(softmax(self.model.crowd.evidence(self.votes.blind)))
+            scores, trust, weights = np.full(likelihood.shape, np.nan), 0.0, {}
+            if lesson is not None:
+                rows = self._telling(readable)
+                blend = fit_blend(opinions[:, rows], likelihood[rows], self.expected, merit=panel and panel.merit)
+                if panel and round_ == ROUNDS and RELEARN and not sources.plain:
+                    # The weights stay those of the first opinions, in which no task hears an echo of its own votes.
+                    panel.relearn(
+                        self.votes.with_gold(softmax(self.model.crowd.evidence(lesson.votes) + blend.scores(opinions))),
+                        blend.weights > 0,
+                    )
+                scores[readable], trust = blend.scores(opinions)[readable], blend.trust
+                weights = dict(zip(names, blend.weights, strict=True))
+            if given is not None:
+                blend, trust = self._add_given(scores, given, likelihood, trust, weights)
+            self.domain = softmax(scores)
+            shares = column_means(self.domain[~np.isnan(scores[:, 0])])
+            self.model = replace(self.model, trust=trust, shares=shares if lesson else self.model.shares)
+            if round_ < ROUNDS:
+                self.learn_annotators(CONTENT_STEPS)
+
+        if sources.plain and panel is None and (lesson is None or given is None):
+            self.domain, self.model = raw, replace(self.model, link=blend)
+        total = sum(weights.values()) or 1
+        return {name: round(float(weight / total), 3) for name, weight in weights.items()}
+
+    def finished(self, *, subtypes: bool) -> Model:
+        """The model, with the parts that EM does not need."""
+        votes, model = self.votes, self.model
+        checks = np.count_nonzero((votes.blind.per_task > 1) | (self.is_gold & (votes.per_task > 0)))
+        verified = 1 - (1 - model.trust) * 3 / (3 + checks + np.count_nonzero(votes.own.per_task > 1))
+        model = replace(model, confusion=model.crowd.typical(votes.per_annotator), verified=verified)
+        rows = lowest(self.keys, np.flatnonzero(votes.blind.per_task + self.is_gold > 1), _MOST_SUBTYPED)
+        if not subtypes or len(rows) < 20:
+            return model
+        content = model.prior(votes, self.domain)[rows] - log(model.shares)
+        return replace(model, subtypes=fit_subtypes(votes.blind.of_tasks(rows), content, self.keys[rows]))
+
+    def _lesson(self, sources: Sources) -> Lesson | None:
+        if sources.features is None:
+            return None
+        own = self.votes.own
+        weights = np.where((self.votes.blind.per_task > 0) | self.is_gold, 1, CORRECTION_WEIGHT * (own.per_task > 0))
+        weights = weights * sources.features.readable
+        if np.count_nonzero(weights) < LEAST_TASKS:
+            return None
+        if sources.plain:
+            targets = normalise(own.counts())
+        else:
+            targets = softmax(self.model.crowd.evidence(own) + log(self.model.shares))
+        return Lesson(sources.features, own.with_gold(targets), weights, own, self.keys)
+
+    def _telling(self, covered: np.ndarray) -> np.ndarray:
+        """The tasks that can judge a voter. A vote that saw its prefill cannot, whether it agreed or not."""
+        rows = np.flatnonzero(covered & ((self.votes.blind.per_task > 0) | self.is_gold))
+        return lowest(self.keys, rows, max(_MOST_CELLS // self.votes.n_classes, 2000))
+
+    def _add_given(
+        self, scores: np.ndarray, given: np.ndarray, likelihood: np.ndarray, trust: float, weights: dict[str, float]
+    ) -> tuple[Blend, float]:
+        """Blend another model into `scores` and `weights` where it has a vote. Returns that blend and the new trust."""
+        covered = ~np.isnan(given[:, 0])
+        ours = np.nan_to_num(scores - row_sums(scores)[:, None] / scores.shape[1])
+        opinions = np.array([as_opinion(given), ours] if weights else [as_opinion(given)])
+        rows = self._telling(covered)
+        expected = np.full(len(opinions), 1 / len(opinions))
+        blend = fit_blend(opinions[:, rows], likelihood[rows], self.expected, expected=expected)
+        scores[covered] = blend.scores(opinions[:, covered])
+        strengths = blend.weights * opinions[:, covered].std(axis=(1, 2))
+        total = sum(weights.values()) or 1
+        weights.update({name: weight / total * strengths[-1] for name, weight in weights.items()})
+        weights["your model"] = strengths[0]
+        return blend, max(trust, blend.trust * covered.mean())
+
+    def _prefill_weight(self, posterior: np.ndarray) -> float:
+        prefilled = self.votes.prefilled
+        right = posterior[prefilled.task, prefilled.shown].sum()
+        return max(0.0, _log_odds((right + 10 * PRIOR_ACCURACY) / (len(prefilled) + 10), self.votes.n_classes))
+
+
+def _believe(model: Model, votes: Votes, domain: np.ndarray | None, learned: dict[str, Any]) -> Belief:
+    posterior, alone = model.posterior(votes, domain), None
+    if domain is not None:
+        alone = np.where(np.isnan(domain), np.nan, model.hedged(softmax(model.content_prior(domain))))
+    annotators = {"accuracy": model.crowd.accuracy(model.shares)}
+    if len(votes.prefilled):
+        independent = _independent(model, votes, model.prior(votes, domain))
+        annotators |= anchoring.report(votes, model.crowd, independent, alone)
+    worth = priority(posterior, model.confusion, votes.own.per_task)
+    return Belief(model.hedged(posterior), domain, alone, worth, annotators, learned["alpha0"], learned)
+
+
+def _independent(model: Model, votes: Votes, prior: np.ndarray) -> np.ndarray:
+    return votes.with_gold(softmax(prior + model.crowd.evidence(votes.blind)))
+
+
+def _worth(model: Model, domain: np.ndarray) -> float:
+    """The number of typical votes that would leave as little doubt as the domain vote does."""
+    prior = softmax(model.content_prior(domain[~np.isnan(domain[:, 0])][:20_000]))
+    shares = column_means(prior)
+    joint = shares[:, None] * model.confusion
+    before = -shares @ log(shares)
+    after_content = -row_sums(prior * log(prior)).mean()
+    after_vote = -(joint * log(joint / joint.sum(axis=0))).sum()
+    left = np.clip(np.array([after_content, after_vote]) / max(before, 1e-9), 1e-3, [1, 0.99])
+    return round(abs(float(np.log(left[0]) / np.log(left[1]))), 2)
+
+
+def _log_odds(accuracy: float, n_classes: int) -> float:
+    return float(logit(accuracy) + np.log(n_classes - 1))
+
+
+def _first_class(belief: Belief) -> Belief:
+    return replace(belief, posterior=belief.posterior[:, :1])

@@ -69,7 +69,7 @@ class Method:
 def auto(evidence: Evidence) -> Estimate:
     """The default model's own posterior."""
     assert evidence.posterior is not None
-    return Estimate(evidence.posterior)
+    return Estimate(normalise(evidence.posterior))
 
 
 def majority(evidence: Evidence) -> Estimate:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from label_studio_dav.consensus.blocks import Features
-from label_studio_dav.consensus.rows import normalise
+from label_studio_dav.consensus.rows import lowest, normalise
 from label_studio_dav.consensus.trainings import HEAD_VOTERS
 from label_studio_dav.consensus.votes import Votes
 from label_studio_dav.errors import InputError
@@ -42,6 +42,10 @@ class Lesson:
     def rows(self) -> np.ndarray:
         """The tasks to learn from."""
         return np.flatnonzero(self.weights > 0)
+
+    def sample(self, count: int) -> np.ndarray:
+        """At most `count` of the tasks to learn from."""
+        return lowest(self.keys, self.rows, count)
 
 
 Voter = Callable[[Lesson], np.ndarray]

@@ -51,6 +51,34 @@ class Votes:
         return self.label == self.shown
 
     @cached_property
+    def unchanged(self) -> "Votes":
+        """The votes that kept their prefill."""
+        return self.where(self.accepted)
+
+    @cached_property
+    def prefilled(self) -> "Votes":
+        """The votes that began from a prefill."""
+        return self.where(self.shown != NONE)
+
+    @property
+    def own(self) -> "Votes":
+        """The votes that are not unchanged prefills."""
+        return self._changed_or_blind if len(self.unchanged) else self
+
+    @property
+    def blind(self) -> "Votes":
+        """The votes that saw no prefill."""
+        return self._blind if len(self.prefilled) else self
+
+    @cached_property
+    def _changed_or_blind(self) -> "Votes":
+        return self.where(~self.accepted)
+
+    @cached_property
+    def _blind(self) -> "Votes":
+        return self.where(self.shown == NONE)
+
+    @cached_property
     def pairs(self) -> "Pairs":
         """The (annotator, label) pairs that occur."""
         key = self.annotator * self.n_classes + self.label
@@ -76,6 +104,13 @@ class Votes:
         return replace(
             self, task=self.task[keep], annotator=self.annotator[keep], label=self.label[keep], shown=self.shown[keep]
         )
+
+    def of_tasks(self, rows: np.ndarray) -> "Votes":
+        """The votes on these tasks, which must be in order and are numbered afresh."""
+        place = np.full(self.n_tasks, NONE)
+        place[rows] = np.arange(len(rows))
+        kept = self.where(place[self.task] != NONE)
+        return replace(kept, task=place[kept.task], gold=self.gold[rows])
 
     def with_gold(self, probabilities: np.ndarray) -> np.ndarray:
         """Tasks by classes, with certainty in the rows of gold tasks."""

@@ -1,22 +1,21 @@
 """Texts as TF-IDF terms and sentence embeddings, and pairs of texts by how they relate."""
 
-import re
-import unicodedata
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import combinations, pairwise
 
 import numpy as np
-from scipy import sparse
 
 from label_studio_dav.consensus.blocks import Block
 from label_studio_dav.errors import DavError
 from label_studio_dav.features.cache import Cache
 from label_studio_dav.features.embedding import embed
+from label_studio_dav.features.pairs import context, relation
+from label_studio_dav.features.terms import count_terms, tf_idf, words
+from label_studio_dav.features.vectors import measurement_block
 from label_studio_dav.settings import Environment
 
-MAX_CHARACTERS = 20_000
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-# A character of a script without spaces, a word with its combining marks, or a sign such as "?" or an emoji.
-_TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0590-\u0dff])+|[^\w\s.,'\"()-]")
+MAX_RELATED = 3
+"""How many of the longest columns are compared with one another."""
 
 
 def text_blocks(
@@ -24,28 +23,34 @@ def text_blocks(
 ) -> tuple[list[Block], list[str]]:
     """The blocks for these columns of text, and notes. `model` defaults to the environment's."""
     model = model or Environment().text_model
-    blocks, notes = [], []
-    for name, texts in sorted(columns.items()):
-        if (terms := tf_idf([_terms(text) for text in texts])).nnz:
-            blocks.append(Block(f"{name} terms", "terms", terms))
-        if model.lower() != "none" and not notes:
-            try:
-                blocks.append(Block(f"{name} embedding", "embedding", embed(texts, model, cache)))
-            except DavError as error:
-                notes.append(f"The text model {model!r} could not be loaded, so TF-IDF alone is used: {error}")
-    return blocks, notes
+    names = sorted(columns, key=lambda name: (-sum(map(len, columns[name])), name))
+    blocks = [_term_block(f"{name} terms", map(_terms, columns[name])) for name in names]
+    notes, vectors = [], {}
+    if model.lower() != "none":
+        try:
+            vectors = {name: embed(columns[name], model, cache) for name in names}
+        except DavError as error:
+            notes.append(f"The text model {model!r} could not be loaded, so TF-IDF alone is used: {error}")
+    blocks += [Block(f"{name} embedding", "embedding", matrix) for name, matrix in vectors.items()]
+
+    if len(related := names[:MAX_RELATED]) > 1:
+        measures = [
+            relation(columns[first], columns[second], (vectors[first], vectors[second]) if vectors else None)
+            for first, second in combinations(related, 2)
+        ]
+        blocks.append(measurement_block("text relation", np.hstack(measures)))
+        rows = zip(*(columns[name] for name in related), strict=True)
+        blocks.append(_term_block("text context", (context(text, mentions) for text, *mentions in rows)))
+    return [block for block in blocks if block is not None], notes
 
 
-def tf_idf(documents: list[list[str]]) -> sparse.csr_array:
-    """Rows of unit length over hashed terms."""
-    from sklearn.feature_extraction import FeatureHasher
-    from sklearn.feature_extraction.text import TfidfTransformer
-
-    counts = FeatureHasher(2**20, input_type="string", alternate_sign=False, dtype=np.float32).transform(documents)
-    weighted = sparse.csr_array(TfidfTransformer(sublinear_tf=True).fit_transform(counts))
-    return weighted[:, np.flatnonzero(np.bincount(weighted.indices) > 1)]
+def _term_block(name: str, documents: Iterable[list[str]]) -> Block | None:
+    weights = tf_idf(count_terms(documents))
+    shared = weights[:, np.flatnonzero(np.bincount(weights.indices) > 1)]  # a term of one task teaches nothing
+    return Block(name, "terms", shared) if shared.nnz else None
 
 
 def _terms(text: str) -> list[str]:
-    words = _TOKEN.findall(unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold())
-    return words + [f"{first} {second}" for first, second in pairwise(words)]
+    found = words(text)
+    stems = [f"{word[:5]}-" for word in found if len(word) > 5]
+    return found + stems + [f"{first} {second}" for first, second in pairwise(found)]

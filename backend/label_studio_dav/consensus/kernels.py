@@ -1,0 +1,153 @@
+"""Ridge regressions over views of the content, each predicting every task without its own target."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy import linalg, sparse
+
+from label_studio_dav.consensus.blocks import Block
+from label_studio_dav.consensus.rows import row_sums, softmax
+from label_studio_dav.consensus.voters import Lesson
+
+PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30], np.float32)
+MOST_TASKS = 50_000
+"""A kernel learns from a sample of this many: its few hundred landmarks could not use more."""
+WORK = 5e9  # tasks times landmarks², which sets the time of a fit
+LOCAL, BROAD = 1.5, 0.5
+_CHUNK = 4096
+_TERM_FOLDS = 8
+
+
+class KernelRidge:
+    """A Gaussian kernel over some blocks, through landmark tasks (Nyström's method), exact for small projects.
+
+    One eigendecomposition gives leave-one-out predictions in closed form for any targets and penalty.
+    """
+
+    def __init__(self, lesson: Lesson, blocks: list[Block], sharpness: float, *, whiten: bool = False) -> None:
+        self._rows = rows = lesson.sample(MOST_TASKS)
+        self._weights = lesson.weights[rows].astype(np.float32)
+        landmarks = lesson.sample(int(np.clip(np.sqrt(WORK / len(rows)), 400, 1200)))
+        self._distances = [_Distance(block, rows, landmarks, whiten) for block in blocks]
+        self._sharpness = np.float32(sharpness / len(blocks))
+
+        kernel = self._kernel(rows)
+        among = kernel[np.searchsorted(rows, landmarks)].astype(float) + 1e-3 * np.eye(len(landmarks))
+        root, _ = linalg.lapack.dtrtri(linalg.cholesky(among, check_finite=False))
+        self._centre = self._weights @ kernel / self._weights.sum()
+        kernel -= self._centre
+        kernel *= np.sqrt(self._weights)[:, None]
+        features = kernel @ root.astype(np.float32)
+        spectrum, turn = linalg.eigh(features.T @ features, driver="evd", check_finite=False)
+        self._to_basis, self._basis = root.astype(np.float32) @ turn, features @ turn
+        self._damping = 1 / (spectrum.clip(0)[:, None] + PENALTIES)
+        self._leverage = np.minimum(np.square(self._basis, out=features) @ self._damping, 0.999)
+
+    def __call__(self, targets: np.ndarray) -> np.ndarray:
+        """Predictions of centred targets, tasks by classes. Penalties are averaged by their leave-one-out error."""
+        scale = np.sqrt(self._weights)[:, None]
+        known = targets[self._rows].astype(np.float32) * scale
+        projected = self._basis.T @ known
+        fits = [
+            (self._basis @ (projected * damping[:, None]) - leverage[:, None] * known) / (1 - leverage[:, None])
+            for damping, leverage in zip(self._damping.T, self._leverage.T, strict=True)
+        ]
+        errors = np.array([np.square(fit - known).sum(dtype=float) for fit in fits]) + 1e-12
+        mix = softmax(-min(len(known), 2000) / 8 * np.log(errors)[None])[0].astype(np.float32)
+
+        predictions = np.empty(targets.shape, np.float32)
+        predictions[self._rows] = np.tensordot(mix, fits, 1) / scale
+        coefficients = self._to_basis @ (projected * (self._damping @ mix)[:, None])
+        for part in _chunks(np.delete(np.arange(len(targets)), self._rows)):
+            predictions[part] = self._kernel(part) @ coefficients - self._centre @ coefficients
+        return predictions
+
+    def _kernel(self, rows: np.ndarray) -> np.ndarray:
+        parts = []
+        for part in _chunks(rows):
+            exponent = self._distances[0](part)
+            for distance in self._distances[1:]:
+                exponent += distance(part)
+            exponent *= -self._sharpness
+            # The floor keeps products clear of subnormal numbers, which are very slow.
+            parts.append(np.exp(np.clip(exponent, -20, 0, out=exponent), out=exponent))
+        return np.vstack(parts) if len(parts) > 1 else parts[0]
+
+
+class _Distance:
+    """Squared distances to the landmarks within one block, scaled to average about 2."""
+
+    def __init__(self, block: Block, rows: np.ndarray, landmarks: np.ndarray, whiten: bool) -> None:
+        self._matrix, self._centre, self._turn = block.matrix, None, None
+        sample = rows[:: max(1, len(rows) // 10_000)]
+        if not sparse.issparse(block.matrix):
+            self._centre = block.matrix[sample].mean(axis=0)
+        if whiten:  # part of the way, so that a group of correlated columns does not drown the others
+            points = self._points(sample)
+            variances, axes = linalg.eigh(points.T @ points / len(points))
+            self._turn = axes / np.sqrt(variances.clip(0) + variances.mean() / 2 + 1e-12)
+        self._scale = np.float32(1 / max(_squares(self._points(sample)).mean(), 1e-9))
+        points = self._points(landmarks)
+        self._lengths, self._landmarks = _squares(points) * self._scale, points.T * (-2 * self._scale)
+        if sparse.issparse(points):
+            self._landmarks = self._landmarks.tocsr()
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        points = self._points(rows)
+        distances = points @ self._landmarks
+        distances = distances.toarray() if sparse.issparse(distances) else distances
+        distances += self._lengths
+        distances += (_squares(points) * self._scale)[:, None]
+        return distances
+
+    def _points(self, rows: np.ndarray) -> np.ndarray | sparse.csr_array:
+        points = self._matrix[rows] if self._centre is None else self._matrix[rows] - self._centre
+        return points if self._turn is None else points @ self._turn
+
+
+def term_ridge(lesson: Lesson, blocks: list[Block], targets: np.ndarray, penalty: float = 3) -> np.ndarray:
+    """Linear ridge over sparse terms, which landmarks summarise badly; by conjugate gradients, in folds."""
+    matrix = sparse.hstack([block.matrix for block in blocks], format="csr") / np.float32(np.sqrt(len(blocks)))
+    rows, fold = lesson.sample(2 * MOST_TASKS), lesson.keys % _TERM_FOLDS
+    predictions = np.zeros(targets.shape, np.float32)
+    for held_out in range(_TERM_FOLDS):
+        train, test = rows[fold[rows] != held_out], np.flatnonzero(fold == held_out)
+        terms, scale = matrix[train], np.sqrt(lesson.weights[train], dtype=np.float32)[:, None]
+        residual = targets[train].astype(np.float32) * scale
+        dual, direction, size = np.zeros_like(residual), residual.copy(), np.square(residual).sum(axis=0) + 1e-20
+        for _ in range(12):
+            image = scale * (terms @ (terms.T @ (scale * direction))) + penalty * direction
+            step = size / ((direction * image).sum(axis=0) + 1e-20)
+            dual += step * direction
+            residual -= step * image
+            size, before = np.square(residual).sum(axis=0) + 1e-20, size
+            direction = residual + size / before * direction
+        predictions[test] = matrix[test] @ (terms.T @ (scale * dual))
+    return predictions
+
+
+def ridges(lesson: Lesson) -> dict[str, "KernelRidge | partial[np.ndarray]"]:
+    """A regression for each view that this content offers, by a name for people."""
+    blocks = list(lesson.features.blocks)
+    tables, embeddings, terms = ([b for b in blocks if b.geometry == g] for g in ("table", "embedding", "terms"))
+    views: dict[str, KernelRidge | partial[np.ndarray]] = {}
+    if len(blocks) == 1 and not terms:
+        views["similar tasks"] = KernelRidge(lesson, blocks, LOCAL)
+    elif len(blocks) > 1:
+        views["all content"] = KernelRidge(lesson, blocks, BROAD)
+    if tables:
+        views["columns"] = KernelRidge(lesson, tables, BROAD, whiten=max(b.matrix.shape[1] for b in tables) <= 1000)
+    if embeddings:
+        views["embeddings"] = KernelRidge(lesson, embeddings, BROAD)
+    if terms:
+        views["words"] = partial(term_ridge, lesson, terms)
+    return views
+
+
+def _squares(points: np.ndarray | sparse.csr_array) -> np.ndarray:
+    return row_sums(points * points)
+
+
+def _chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
