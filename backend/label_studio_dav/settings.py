@@ -20,6 +20,10 @@ class Environment(BaseSettings):
     studio_url: str = Field(
         default="http://localhost:8080", validation_alias="LABEL_STUDIO_URL", description="Address of Label Studio."
     )
+    studio_link: str | None = Field(
+        default=None,
+        description="Label Studio's address in a browser, for the console's links, if that is not `LABEL_STUDIO_URL`.",
+    )
     studio_token: SecretStr | None = Field(
         default=None, validation_alias="LABEL_STUDIO_API_KEY", description="A personal or legacy Label Studio token."
     )

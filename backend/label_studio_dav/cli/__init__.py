@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from label_studio_dav.cli import aggregate, demo, projects, service, status, studies
+from label_studio_dav.cli import aggregate, demo, export, projects, service, status, studies
 from label_studio_dav.errors import DavError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     projects.doctor,
     status.status,
     projects.audit,
+    export.export,
     aggregate.aggregate,
     studies.replay,
     studies.compare,

@@ -5,6 +5,7 @@ import os
 from functools import cache
 
 from label_studio_dav.errors import DavError
+from label_studio_dav.jobs import errands
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.cycle import run_project
 from label_studio_dav.studio.client import load_sdk
@@ -30,5 +31,5 @@ def prepare() -> None:
     """Make this process a worker: let the server go first for the processor, and load what the first job would."""
     if hasattr(os, "nice"):
         os.nice(5)
-    worker_context().store.projects()
+    errands.watch(worker_context().store)
     load_sdk()

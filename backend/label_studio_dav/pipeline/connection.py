@@ -13,6 +13,7 @@ from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.publish import delete_version
 from label_studio_dav.pipeline.status import record_refusal
 from label_studio_dav.pipeline.steer import steer
+from label_studio_dav.pipeline.tabs import remove_tabs
 from label_studio_dav.settings import ProjectSettings, extra_parameters
 from label_studio_dav.studio.client import StudioError
 from label_studio_dav.studio.results import PREFILL, is_ours
@@ -59,7 +60,7 @@ def configure(context: Context, project: int, changes: Mapping[str, Any]) -> Non
 def disconnect(
     context: Context, project: int, *, keep_predictions: bool = False, tell: Callable[[str], None] = lambda _: None
 ) -> None:
-    """Remove our backend, webhook and predictions, and give every task the project's overlap. Reviews are kept.
+    """Remove our backend, webhook, tabs and predictions, and give each task the project's overlap. Reviews stay.
 
     If it is interrupted, running it again finishes the work.
     """
@@ -86,6 +87,7 @@ def _undo(run: Run, keep_predictions: bool, tell: Callable[[str], None]) -> None
         sync.read_tasks(run)
         sync.scan(run)
         steer(run)
+    remove_tabs(run)
     if not keep_predictions:
         for version in filter(is_ours, run.studio.call("GET", f"projects/{run.id}/model-versions/")):
             tell(f"Deleting the predictions of {version}")

@@ -5,7 +5,7 @@ import time
 import traceback
 
 from label_studio_dav.errors import DavError
-from label_studio_dav.pipeline import fit, publish, steer, sync
+from label_studio_dav.pipeline import fit, publish, steer, sync, tabs
 from label_studio_dav.pipeline.context import Context, LeaseLost, Run, holding
 
 FEW = 25
@@ -68,6 +68,7 @@ def _work(run: Run) -> None:
         voted = [task["id"] for task in run.stored.tasks.dirty(FEW + 1)]
         fit.update(run)
         publish.publish(run, first=voted if len(voted) <= FEW else ())
+        tabs.add_tabs(run)
     steer.steer(run)
     if run.state.connected and fit.refit_if_due(run):
         run.again()
@@ -77,14 +78,17 @@ def _work(run: Run) -> None:
         run.again()
 
 
-def _record_failure(run: Run, error: Exception) -> None:
-    state = run.state
+def explain(error: Exception) -> tuple[str, str]:
+    """What to tell people about a failure, and what to add in the log."""
     if isinstance(error, DavError):
-        message, trace = str(error), ""
-    else:
-        # An exception's own text may quote task content, so the log gets only where it was raised.
-        message = f"A fault in label-studio-dav ({type(error).__name__}). The worker's log says where."
-        trace = "\n" + "".join(traceback.format_tb(error.__traceback__))
+        return str(error), ""
+    # An exception's own text may quote task content, so the log gets only where it was raised.
+    message = f"A fault in label-studio-dav ({type(error).__name__}). The worker's log says where."
+    return message, "\n" + "".join(traceback.format_tb(error.__traceback__))
+
+
+def _record_failure(run: Run, error: Exception) -> None:
+    state, (message, trace) = run.state, explain(error)
     if message != state.error:
         log.error("Project %s: %s%s", run.id, message, trace)
     state.error, state.failures = message, state.failures + 1

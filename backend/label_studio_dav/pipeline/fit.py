@@ -80,6 +80,7 @@ def refit(run: Run) -> None:
             "method": result.method,
             "alpha0": result.alpha0,
             "accuracy": _mean_accuracy(result),
+            "prefills": _prefill_use(result),
             "notes": [*notes, *(note for note in result.notes if note not in content.notes)],
             "learned": result.learned if question.kind.incremental else {},
         }
@@ -131,6 +132,13 @@ def _mean_accuracy(result: Result) -> float | None:
     annotators = result.annotators[["votes", "accuracy"]].dropna()
     total = annotators["votes"].sum()
     return float((annotators["votes"] * annotators["accuracy"]).sum() / total) if total else None
+
+
+def _prefill_use(result: Result) -> dict[str, Any]:
+    """By annotator, for those who were shown prefills: how often, and what that did to their votes."""
+    use = result.annotators.reindex(columns=["prefilled", "anchoring", "accepts_all"])
+    use = use[use["prefilled"] > 0].astype(object)
+    return dict(use.where(use.notna(), None).to_dict("index"))
 
 
 def _inputs(run: Run) -> str:

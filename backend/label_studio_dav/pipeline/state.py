@@ -74,6 +74,8 @@ class State(BaseModel):
     bulk_refused: str | None = None
     """A labelling config for which the bulk route has dropped predictions."""
     writes: int = 0
+    tabs: dict[str, int] | None = None
+    """Our Data Manager tabs by status, once they have been created."""
     steering: bool = False
     """Whether the planned moves steer the queue, or hand it back."""
     steered: bool = False

@@ -19,6 +19,12 @@ def record_refusal(stored: ProjectStore, message: str) -> None:
     stored.put(refused={"message": message, "at": time.time()})
 
 
+def revision(stored: ProjectStore) -> list[Any]:
+    """A JSON value that changes whenever an outcome may have."""
+    state = State.load(stored)
+    return [state.created_at, state.fitted_for, state.fits, state.changed_at, stored.tasks.count_dirty()]
+
+
 def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
     """What is going on and what is wrong. `activity` is working, waiting, failing, current or disconnected."""
     working, due_at = stored.activity()

@@ -37,7 +37,7 @@ def read_project(run: Run) -> None:
     if project["created_at"] != run.state.created_at:
         run.stored.clear()
         run.state = State(created_at=project["created_at"])
-        run.stored.put(fit=None, report=None)
+        run.stored.put(fit=None)
     state = run.state
     if project["maximum_annotations"] != state.overlap and state.steered:
         state.scan_after = 0  # Label Studio has rewritten overlaps without a trace
@@ -89,7 +89,7 @@ def reread(run: Run, ids: Sequence[int]) -> None:
 def forget_tasks(run: Run) -> None:
     """Empty the mirror, so that the next pass starts with a full read."""
     run.state.mirrored, run.state.scan_after, run.state.cursor, run.state.fitted_for = False, 0, None, ""
-    run.save(fit=None, report=None)
+    run.save(fit=None)
     run.stored.clear()
 
 

@@ -11,6 +11,7 @@ from label_studio_dav.errors import DavError
 from label_studio_dav.settings import Environment
 from label_studio_dav.store import tables
 from label_studio_dav.store.connection import Database, batches, upsert
+from label_studio_dav.store.errands import Errands
 from label_studio_dav.store.project import ProjectStore
 
 
@@ -21,6 +22,7 @@ class Store:
         self.database = Database(url)
         self.database.migrate()
         self.features = FeatureCache(self.database)
+        self.errands = Errands(self.database)
 
     @classmethod
     def from_environment(cls, environment: Environment) -> "Store":
@@ -36,10 +38,10 @@ class Store:
             raise DavError(f"DAV_DATA_DIR cannot be used: {error}") from None
         return cls(URL.create("sqlite", database=str(file)))
 
-    def secret(self, name: str) -> str:
-        """A random value, made on first use and the same in every process from then on."""
+    def secret(self, name: str, *, renew: bool = False) -> str:
+        """A random value, made on first use and the same in every process from then on, unless you `renew` it."""
         with self.database.writing() as connection:
-            upsert(connection, tables.secrets, [{"name": name, "value": secrets.token_hex(16)}], replace=False)
+            upsert(connection, tables.secrets, [{"name": name, "value": secrets.token_hex(16)}], replace=renew)
             return str(connection.scalar(select(tables.secrets.c.value).where(tables.secrets.c.name == name)))
 
     def project(self, project: int) -> ProjectStore:

@@ -81,6 +81,12 @@ class Outcomes:
                 done = update(tasks).where(tasks.c.project == self._project, tasks.c.id.in_(ids))
                 connection.execute(done.values(dirty=False, unpublished=UNPLANNED))
 
+    def counts(self) -> dict[str, int]:
+        """Tasks counted by status."""
+        query = select(outcomes.c.status, func.count()).where(self._mine).group_by(outcomes.c.status)
+        with self._database.reading() as connection:
+            return {row[0]: row[1] for row in connection.execute(query)}
+
     def census(self) -> list[Any]:
         """Tasks counted by `status`, `votes` and band of confidence: each row has `tasks` and the mean `confidence`."""
         keys = (outcomes.c.status, outcomes.c.votes)

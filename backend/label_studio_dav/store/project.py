@@ -73,5 +73,5 @@ class ProjectStore:
     def clear(self) -> None:
         """Drop the mirror and the results. Reviews stay, and apply again if the same tasks come back."""
         with self._database.writing() as connection:
-            for table in (tables.tasks, tables.outcomes):
+            for table in (tables.tasks, tables.outcomes, tables.errands, tables.downloads):
                 connection.execute(delete(table).where(table.c.project == self.id))

@@ -23,6 +23,18 @@ class Reviews:
         with self._database.reading() as connection:
             return {row.task: row for row in connection.execute(query)}
 
+    def decision(self, task: int) -> Any:
+        """One task's entry of `decisions`, or None."""
+        query = select(decisions).where(self._current(decisions), decisions.c.task == task)
+        with self._database.reading() as connection:
+            return connection.execute(query).first()
+
+    def latest(self, limit: int, offset: int = 0) -> list[Any]:
+        """Entries of `decisions`, newest first."""
+        query = select(decisions).where(self._current(decisions)).order_by(decisions.c.decided_at.desc())
+        with self._database.reading() as connection:
+            return list(connection.execute(query.limit(limit).offset(offset)))
+
     def decide(self, task: int, created_at: str, answers: dict[str, Any], delivered: dict[str, Any]) -> None:
         """Make answers gold, in place of any earlier decision on the task, and ask for its consensus to follow."""
         row = {"project": self._project, "task": task, "created_at": created_at, "decided_at": time.time()}
@@ -43,6 +55,13 @@ class Reviews:
                 connection.scalars(select(audits.c.task).where(self._current(audits)).order_by(audits.c.position))
             )
 
+    def to_audit(self) -> list[int]:
+        """The part of the sample that is yet to be reviewed, in the order drawn."""
+        decided = select(decisions.c.task).where(self._current(decisions))
+        query = select(audits.c.task).where(self._current(audits), audits.c.task.not_in(decided))
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.order_by(audits.c.position)))
+
     def draw(self, size: int) -> Sequence[int]:
         """Add tasks to the sample, at random among those that have a label and were neither decided nor drawn."""
         candidates = select(outcomes.c.task, outcomes.c.created_at).where(
@@ -61,6 +80,12 @@ class Reviews:
         with self._database.reading() as connection:
             ordered = query.order_by(outcomes.c.confidence, outcomes.c.task)
             return list(connection.scalars(ordered.limit(limit).offset(offset)))
+
+    def count_disputes(self) -> int:
+        """How many `disputes` there are."""
+        with self._database.reading() as connection:
+            query = select(func.count()).where(self._unreviewed(), outcomes.c.status == "disputed")
+            return connection.scalar(query) or 0
 
     def _current(self, table: Table) -> ColumnElement[bool]:
         same = and_(tasks.c.project == table.c.project, tasks.c.id == table.c.task)

@@ -124,6 +124,34 @@ audits = Table(
     Column("position", Integer, nullable=False),
 )
 
+errands = Table(
+    "errands",
+    metadata,
+    _key("project"),
+    Column("name", String(20), primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("wish", Json),
+    Column("ticket", String(32)),
+    Column("attempts", Integer, nullable=False),
+    Column("lease_owner", String(40)),
+    Column("lease_until", Double, nullable=False),
+    Column("progress", Text),
+    Column("finished_at", Double),
+    Column("seconds", Double, nullable=False),
+    Column("error", Text),
+    Column("result", Json),
+)
+
+# An export in parts, since the worker that writes it and the server that sends it may share no disk.
+downloads = Table(
+    "downloads",
+    metadata,
+    _key("project"),
+    Column("key", String(32), primary_key=True),
+    _key("position"),
+    Column("body", LargeBinary, nullable=False),
+)
+
 features = Table(
     "features", metadata, Column("key", String(64), primary_key=True), Column("value", LargeBinary, nullable=False)
 )

@@ -34,6 +34,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project", "name"),
     )
     op.create_table(
+        "downloads",
+        sa.Column("project", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("key", sa.String(length=32), nullable=False),
+        sa.Column("position", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "key", "position"),
+    )
+    op.create_table(
+        "errands",
+        sa.Column("project", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.String(length=20), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("wish", sa.Text(), nullable=True),
+        sa.Column("ticket", sa.String(length=32), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("lease_owner", sa.String(length=40), nullable=True),
+        sa.Column("lease_until", sa.Double(), nullable=False),
+        sa.Column("progress", sa.Text(), nullable=True),
+        sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("project", "name", "subject"),
+    )
+    op.create_table(
         "features",
         sa.Column("key", sa.String(length=64), nullable=False),
         sa.Column("value", sa.LargeBinary(), nullable=False),

@@ -1,0 +1,30 @@
+"""`export`: a connected project's consensus as a file."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from label_studio_dav.cli.projects import Project
+
+_FORMATS = ".csv, .tsv, .xlsx, .jsonl, .parquet, or .json to import into Label Studio. `-` prints CSV."
+
+
+def export(
+    project: Project, output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=_FORMATS)]
+) -> None:
+    """Write one row a task: its data, label, confidence, class probabilities, votes, status and source."""
+    from label_studio_dav.cli.progress import show_progress
+    from label_studio_dav.files import check_output
+    from label_studio_dav.pipeline.context import Context
+    from label_studio_dav.pipeline.export import export_project
+
+    printing = str(output) == "-"
+    format = "csv" if printing else check_output(output)
+    with show_progress() as tell:
+        rows, notes = export_project(Context(), project, sys.stdout.buffer if printing else output, format, tell)
+    if not printing:
+        typer.echo(f"Wrote {rows:,} tasks to {output}")
+    for note in notes:
+        typer.echo(f"Note: {note}", err=True)

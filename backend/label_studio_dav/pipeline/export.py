@@ -1,0 +1,116 @@
+"""A project's consensus as a table: one row a task, with its data."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+from label_studio_dav.errors import DavError
+from label_studio_dav.files import write_table
+from label_studio_dav.files.output import PROBABILITY
+from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.state import State
+from label_studio_dav.store import ProjectStore
+from label_studio_dav.studio.config import Question
+from label_studio_dav.studio.results import CONSENSUS, write_result
+
+PATIENCE_SECONDS = 5.0
+"""How long an export waits for a worker to take up changes that are still pending."""
+
+_UNANSWERED = {"confidence": 0.0, "votes": 0, "status": "open", "source": None}
+
+
+def export_project(
+    context: Context,
+    project: int,
+    target: Path | BinaryIO,
+    format: str | None = None,
+    tell: Callable[[str], None] = lambda _: None,
+) -> tuple[int, list[str]]:
+    """Write every task, as `files.write_table` does. Returns how many, and what a person should know about them.
+
+    With several controls, each has columns under its own name, and the plain ones are about the task as a whole.
+    """
+    stored, _ = context.connected(project)
+    notes = [] if _catch_up(stored, tell) else ["No worker has taken in the latest changes, so they are missing."]
+    state = State.load(stored)
+    if not (state.mirrored and state.fitted_at):
+        raise DavError(f"Project {project} has no consensus yet. `label-studio-dav status` shows how far it is.")
+    if state.error:
+        notes.append(f"The labels may be out of date. {state.error}")
+    config = state.config
+    importing = (format or Path(str(target)).suffix.removeprefix(".")).lower() == "json"
+    parts, results = [], {}
+    data: dict[int, Any] = {}
+    for page in stored.tasks.pages():
+        tell(f"Reading tasks: {len(data):,} so far")
+        found = stored.outcomes.get([task["id"] for task in page])
+        outcomes: list[Any] = []
+        for task in page:
+            outcome = found.get(task["id"])
+            outcomes.append(outcome if outcome and outcome["created_at"] == task["created_at"] else {})
+            data[task["id"]] = task["data"]
+            # An annotation that no person is behind would pass for somebody's work.
+            if importing and outcomes[-1].get("source") not in (None, "model"):
+                answers = {name: verdict["answer"] for name, verdict in outcomes[-1]["answers"].items()}
+                results[task["id"]] = write_result(config, answers, task["data"], CONSENSUS)
+        parts.append(_rows([task["id"] for task in page], outcomes, config.questions))
+    table = pd.concat(parts or [_rows([], [], config.questions)], ignore_index=True)
+    table = table.drop(columns=[name for name in table if name.startswith(PROBABILITY) and table[name].isna().all()])
+    tell(f"Writing {len(table):,} rows")
+    beside = pd.DataFrame(list(data.values()), index=list(data), dtype=object)
+    write_table(table, target, format, data=beside, results=results)
+    return len(table), notes
+
+
+def _catch_up(stored: ProjectStore, tell: Callable[[str], None]) -> bool:
+    """Wait until what was decided, changed or voted before now is in the outcomes. False if no worker comes."""
+    waiting = {request.id for request in stored.requests()}
+    taken_at = seen_at = time.time()
+    while True:
+        if waiting:
+            waiting &= {request.id for request in stored.requests()}
+            taken_at = time.time()
+        working, state = stored.activity()[0], State.load(stored)
+        settled = not working and state.fitted_for and not stored.tasks.count_dirty()
+        if not waiting and (settled or ((state.passed_at or 0) > taken_at and (state.fitted_for or state.error))):
+            return True
+        seen_at = time.time() if working else seen_at
+        if time.time() - seen_at > PATIENCE_SECONDS:
+            return False
+        tell("Waiting for the worker to take in the latest changes")
+        time.sleep(0.1)
+
+
+def _rows(ids: list[int], outcomes: list[Any], questions: tuple[Question, ...]) -> pd.DataFrame:
+    columns: dict[str, Any] = {"task": pd.Series(ids, dtype="int64")}
+    if len(questions) != 1:
+        columns |= _standing(outcomes)
+    for question in questions:
+        verdicts = [outcome.get("answers", {}).get(question.name, {}) for outcome in outcomes]
+        prefix = "" if len(questions) == 1 else f"{question.name}."
+        labels = pd.Series([_label(question, verdict.get("answer")) for verdict in verdicts], dtype=object)
+        own = {"label": labels, **_standing(verdicts if prefix else outcomes)}
+        columns |= {prefix + name: column for name, column in own.items()}
+        shares = [verdict.get("probabilities") for verdict in verdicts]
+        for name in map(str, question.kind.classes(question.control) or ()):
+            column = [None if share is None else share.get(name, 0) for share in shares]
+            columns[PROBABILITY + prefix + name] = pd.Series(column, dtype=float)
+    return pd.DataFrame(columns)
+
+
+def _standing(records: list[Any]) -> dict[str, pd.Series]:
+    columns = {name: [record.get(name, blank) for record in records] for name, blank in _UNANSWERED.items()}
+    return {
+        "confidence": pd.Series(columns["confidence"], dtype=float).round(6),
+        "votes": pd.Series(columns["votes"], dtype="int64"),
+        "status": pd.Series(columns["status"], dtype=object),
+        "source": pd.Series(columns["source"], dtype=object),
+    }
+
+
+def _label(question: Question, answer: Any) -> Any:
+    """What `aggregate` has in its `label` column."""
+    return answer if answer is None or question.kind.draws else next(iter(question.kind.rows(answer)))["label"]
