@@ -21,6 +21,7 @@ x-dav: &dav
   environment:
     LABEL_STUDIO_URL: http://label-studio.internal:8080
     LABEL_STUDIO_API_KEY: ${LABEL_STUDIO_API_KEY:?see .env.example}
+    DAV_STUDIO_LINK: ${LABEL_STUDIO_HOST:-http://localhost:8080}
     DAV_DATABASE_URL: postgresql://dav:${POSTGRES_PASSWORD:?see .env.example}@postgres:5432/dav
     DAV_REDIS_URL: redis://:${REDIS_PASSWORD:?see .env.example}@redis:6379/0
   volumes: ["models:/data"]
