@@ -1,9 +1,9 @@
 """Set the project up in .venv, with nothing but Python 3.11 or later, and run something there.
 
-    python run.py demo [OPTIONS]    a Label Studio, the backend and a simulated team
-    python run.py test [OPTIONS]    the tests; the options go to pytest
-    python run.py lint              ruff, mypy and import-linter
-    python run.py COMMAND ...       any other command of label-studio-dav, such as serve
+python run.py demo [OPTIONS]    a Label Studio, the backend and a simulated team
+python run.py test [OPTIONS]    the tests; the options go to pytest
+python run.py lint              ruff, mypy and import-linter
+python run.py COMMAND ...       any other command of label-studio-dav, such as serve
 """
 
 import hashlib

@@ -29,7 +29,7 @@ class Environment(BaseSettings):
     )
     data_dir: Path = Field(
         default_factory=lambda: Path.home() / ".label-studio-dav",
-        description="Folder for the SQLite store and downloaded models. Default: `~/.label-studio-dav`.",
+        description="Folder for the SQLite store. Default: `~/.label-studio-dav`.",
     )
     database_url: SecretStr | None = Field(default=None, description="PostgreSQL URL, in place of the SQLite store.")
     redis_url: SecretStr | None = Field(default=None, description="Redis URL. With it, jobs run in `worker` processes.")
