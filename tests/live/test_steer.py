@@ -24,15 +24,15 @@ def test_steering_finishes_with_half_the_votes_of_an_overlap_of_three(site, serv
 
 
 def test_steering_follows_the_evidence_and_the_admin_and_is_undone(site, tmp_path):
-    data, truth = planted(26)
+    data, truth = planted(12)
     project = site.project(maximum_annotations=4)
-    ids = project.add(data, [[label] * 3 for label in truth[:24]] + [[], []])
+    ids = project.add(data, [[label] * 3 for label in truth[:10]] + [[], []])
     with Service(site, tmp_path) as service:
         service.connect(project)
         assert set(queue(project).values()) == {(4, False)}
 
         service.configure(project, budget="steer", method="majority")
-        steered = dict.fromkeys(ids[:24], (3, True)) | dict.fromkeys(ids[24:], (1, False))
+        steered = dict.fromkeys(ids[:10], (3, True)) | dict.fromkeys(ids[10:], (1, False))
         assert queue(project) == steered
 
         for annotation in project.tasks()[ids[0]]["annotations"]:
@@ -43,10 +43,10 @@ def test_steering_follows_the_evidence_and_the_admin_and_is_undone(site, tmp_pat
         service.configure(project, budget="advise")
         service.until(project, lambda: set(queue(project).values()) == {(5, False)})
 
-        service.configure(project, budget="steer", total_votes=23 * 3 + 2)
+        service.configure(project, budget="steer", total_votes=9 * 3 + 2)
         assert sum(not labelled for _, labelled in queue(project).values()) == 2
 
     # With the backend down, the work that was open is still served, and `disconnect` needs no worker.
-    assert site.call("GET", f"projects/{project.id}/next/")["id"] in (ids[0], *ids[24:])
+    assert site.call("GET", f"projects/{project.id}/next/")["id"] in (ids[0], *ids[10:])
     connection.disconnect(service.context, project.id)
     assert set(queue(project).values()) == {(5, False)}

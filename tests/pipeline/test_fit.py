@@ -39,6 +39,21 @@ def test_a_refit_waits_until_enough_has_changed(context):
         assert fit.refit_if_due(run)
 
 
+def test_a_vote_during_a_refit_is_not_overwritten_by_it(context):
+    late = voted(150, [TRUTH[150]], DATA[150])
+
+    def meanwhile():
+        if not run.touched:
+            run.stored.tasks.save([late], dirty=True)
+            run.touched.append(150)
+            assert fit.apply(run, [late])
+
+    with fitted(context, crowd()) as run:
+        fit.refit(run, meanwhile)
+        assert outcome_of(run, 150)["votes"] == 1
+        assert run.stored.tasks.dirty() == [late]
+
+
 def test_prefills_are_right_and_spare_the_blind_share(context):
     with fitted(context, crowd(), blind_share=0.3) as run:
         offers = {n: outcome_of(run, n)["prefill"] for n in range(200)}

@@ -2,12 +2,13 @@
 
 import logging
 import os
+import sys
+import time
 from functools import cache
 
-from label_studio_dav.errors import DavError
 from label_studio_dav.jobs import errands
 from label_studio_dav.pipeline.context import Context
-from label_studio_dav.pipeline.cycle import run_project
+from label_studio_dav.pipeline.cycle import explain, run_project
 from label_studio_dav.studio.client import load_sdk
 
 log = logging.getLogger(__name__)
@@ -23,13 +24,15 @@ def run(project: int) -> None:
     """One pass over a project. If the store itself fails, the project stays due and is woken again."""
     try:
         run_project(worker_context(), project)
-    except DavError as error:
-        log.error("Project %s: %s", project, error)
+    except Exception as error:
+        log.error("Project %s: %s%s", project, *explain(error))
+        time.sleep(1)
 
 
 def prepare() -> None:
     """Make this process a worker: let the server go first for the processor, and load what the first job would."""
     if hasattr(os, "nice"):
         os.nice(5)
+    sys.setswitchinterval(0.0005)  # or each query for a new vote would wait 5 ms for a fitting thread to yield
     errands.watch(worker_context().store)
     load_sdk()

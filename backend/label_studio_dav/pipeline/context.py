@@ -65,6 +65,7 @@ class Run:
 
     Attributes:
         due_at: When the project should have its next pass, unless something asks for one sooner.
+        touched: The tasks whose evidence has changed since the latest refit of this pass began.
     """
 
     def __init__(self, context: Context, stored: ProjectStore, owner: str) -> None:
@@ -73,6 +74,7 @@ class Run:
         self.id = stored.id
         self.state = State.load(stored)
         self.due_at: float | None = time.time()
+        self.touched: list[int] = []
         self._owner = owner
         self._renewed_at = time.time()
         self._lost = False

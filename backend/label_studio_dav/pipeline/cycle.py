@@ -3,10 +3,12 @@
 import logging
 import time
 import traceback
+from contextlib import suppress
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline import fit, publish, steer, sync, tabs
 from label_studio_dav.pipeline.context import Context, LeaseLost, Run, holding
+from label_studio_dav.studio.client import StudioError
 
 FEW = 25
 """Up to this many tasks with new votes are written ahead of any backlog."""
@@ -50,6 +52,7 @@ def take_requests(run: Run) -> None:
         state.scan_after = 0 if state.mirrored else state.scan_after
     if reviewed := [request.task for request in requests if request.task is not None]:
         run.stored.tasks.mark(reviewed, dirty=True)
+        run.touched += reviewed
         state.changed, state.changed_at = state.changed + len(reviewed), time.time()
     if requests:
         run.save()
@@ -66,16 +69,32 @@ def _work(run: Run) -> None:
         return
     if run.state.connected:
         voted = [task["id"] for task in run.stored.tasks.dirty(FEW + 1)]
-        fit.update(run)
-        publish.publish(run, first=voted if len(voted) <= FEW else ())
+        fit.update(run, lambda: _keep_up(run))
+        publish.publish_tasks(run, voted if len(voted) <= FEW else [])
+        publish.publish(run)
         tabs.add_tabs(run)
     steer.steer(run)
-    if run.state.connected and fit.refit_if_due(run):
+    if run.state.connected and fit.refit_if_due(run, lambda: _keep_up(run)):
         run.again()
     else:
         sync.scan(run)
     if run.state.connected and (run.stored.tasks.count_dirty() or run.stored.tasks.backlog()):
         run.again()
+
+
+def _keep_up(run: Run) -> None:
+    """While a refit computes, bring new votes to their predictions and keep the queue supplied."""
+    if not run.stored.requests():
+        return
+    run.again()
+    seen = len(run.touched)
+    take_requests(run)
+    with suppress(StudioError):  # the fit goes on, and the next pass finds what is left
+        sync.read_tasks(run)
+        fresh = run.stored.tasks.get(run.touched[seen:][: 4 * FEW])
+        if fit.apply(run, list(fresh.values())):
+            publish.publish_tasks(run, list(fresh))
+        steer.steer(run)
 
 
 def explain(error: Exception) -> tuple[str, str]:

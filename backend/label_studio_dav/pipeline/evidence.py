@@ -1,6 +1,7 @@
 """From mirrored tasks and the team lead's decisions to the tables that `aggregate` takes."""
 
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,10 +88,9 @@ class Evidence:
             if self.settings.fields and self.briefs and table[name].isna().all():
                 raise InputError(f"The setting `fields` names {key!r}, which no task has.")
         types: Any = {name: shown[key] for key, name in names.items() if key in shown}
-        fetch = MediaFetcher(context.studio, context.environment.media_allow)
-        return read_content(
-            table.infer_objects(), types=types, fetch=fetch, cache=context.store.features, progress=progress
-        )
+        with closing(MediaFetcher(context.studio, context.environment.media_allow)) as fetch:
+            cache = context.store.features
+            return read_content(table.infer_objects(), types=types, fetch=fetch, cache=cache, progress=progress)
 
     def _add(self, task: Task) -> None:
         voters: set[str] = set()

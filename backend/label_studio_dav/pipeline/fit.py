@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +19,7 @@ from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.pipeline.state import digest
 from label_studio_dav.store.connection import BATCH, batches
 from label_studio_dav.store.outcomes import Outcome, Verdict
+from label_studio_dav.studio.tasks import Task
 
 REFIT_SHARE = 0.05
 """The share of the voted tasks that must change before the domain voter and the skills are fitted again."""
@@ -27,22 +30,21 @@ _VERSION = version("label-studio-dav")
 log = logging.getLogger(__name__)
 
 
-def update(run: Run) -> None:
+Meanwhile = Callable[[], None] | None
+"""Work to do now and then while a refit computes. The tasks that it changes must join `Run.touched`."""
+
+
+def update(run: Run, meanwhile: Meanwhile = None) -> None:
     """Give every dirty task an outcome that follows its votes, by the latest fit if that can be applied."""
     dirty = run.stored.tasks.dirty(BATCH + 1)
     if run.state.fitted_for != _inputs(run):
         refit(run)
-    elif dirty:
-        controls = (run.stored.get("fit") or {}).get("controls", {})
-        can_apply = all(controls.get(question.name, {}).get("learned") for question in run.state.config.questions)
-        if can_apply and len(dirty) <= BATCH:
-            _apply(run, dirty, controls)
-        else:
-            refit(run)
+    elif len(dirty) > BATCH or not apply(run, dirty):
+        refit(run, meanwhile)
 
 
-def refit_if_due(run: Run) -> bool:
-    """Fit again if enough has changed, leaving new votes two thirds of the time."""
+def refit_if_due(run: Run, meanwhile: Meanwhile = None) -> bool:
+    """Fit again if enough has changed, but for at most a third of the time."""
     state = run.state
     if not state.changed:
         return False
@@ -53,18 +55,71 @@ def refit_if_due(run: Run) -> bool:
     if due > time.time():
         run.again(due - time.time())
         return False
-    refit(run)
+    refit(run, meanwhile)
     return True
 
 
-def refit(run: Run) -> None:
-    """Fit every control on every task. A control that cannot be fitted is reported, and the others go on."""
-    state, inputs = run.state, _inputs(run)
-    state.fitted_for = ""  # until all outcomes are of one fit again
+def refit(run: Run, meanwhile: Meanwhile = None) -> None:
+    """Fit every control on every task. Tasks that change meanwhile keep their newer outcome, and end up dirty."""
+    state, inputs, changed = run.state, _inputs(run), run.state.changed
+    run.touched.clear()
     run.save(progress="Fitting")
-    evidence = Evidence(run.stored, state, run.stored.tasks.pages())
+    with ThreadPoolExecutor(1) as pool:
+        fitting = pool.submit(_fit_all, run)
+        while meanwhile and not wait([fitting], 0.1).done:
+            meanwhile()
+    evidence, results, summary, started = fitting.result()
+    state.fitted_for = ""  # until all outcomes are of one fit again
+    run.save()
+    found = _verdicts(evidence, results)
+    for part in batches(list(evidence.briefs)):
+        touched = set(run.touched)
+        _save(run, evidence, found, [task for task in part if task not in touched])
+        if meanwhile:
+            meanwhile()
+    run.stored.tasks.mark(run.touched, dirty=True)
+    state.fitted_for, state.changed, state.fits = inputs, state.changed - changed, state.fits + 1
+    state.fitted_tasks = sum(brief.voters > 0 for brief in evidence.briefs.values())
+    state.fitted_at, state.fit_seconds = time.time(), time.time() - started
+    run.save(fit=summary)
+    log.info("Project %s: fitted %s tasks in %.1f s.", run.id, len(evidence.briefs), state.fit_seconds)
+
+
+def apply(run: Run, tasks: list[Task]) -> bool:
+    """Give a few tasks outcomes by the latest fit and their stored domain votes. False if that takes a new fit."""
+    if not tasks:
+        return True
+    controls = (run.stored.get("fit") or {}).get("controls", {})
+    if not all(controls.get(question.name, {}).get("learned") for question in run.state.config.questions):
+        return False
+    evidence = Evidence(run.stored, run.state, [tasks])
+    earlier = run.stored.outcomes.get(list(evidence.briefs))
+    same = {task: old for task, old in earlier.items() if old["content"] == evidence.briefs[task].content}
+    results = {}
+    for question in evidence.config.questions:
+        learned = controls[question.name]["learned"]
+        cast = {task: shares for task, old in same.items() if (shares := _domain_vote(old, question.name))}
+        domain = pd.DataFrame.from_dict(cast, orient="index").reindex(columns=learned["classes"]).fillna(0)
+        arguments = evidence.arguments(question)
+        arguments.update(domain_votes=domain if cast else None, learned=learned)
+        try:
+            results[question.name] = aggregate(tasks=evidence.ids(), **arguments)
+        except InputError:  # such as an option that the fit has not met
+            return False
+    _save(run, evidence, _verdicts(evidence, results), list(evidence.briefs))
+    return True
+
+
+def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], dict[str, Any], float]:
+    """The evidence, each control's result, the `fit` document, and when the work began that every fit repeats.
+
+    A control that cannot be fitted is reported, and the others go on.
+    """
+    began = time.time()
+    evidence = Evidence(run.stored, run.state, run.stored.tasks.pages())
+    reading = time.time() - began
     content = evidence.content(run.context, run.tell)
-    started = time.time()  # embedding aside, which the next fit will not repeat
+    started = time.time() - reading  # embedding aside
     results: dict[str, Result] = {}
     controls: dict[str, dict[str, Any]] = {}
     for question in evidence.config.questions:
@@ -84,46 +139,22 @@ def refit(run: Run) -> None:
             "notes": [*notes, *(note for note in result.notes if note not in content.notes)],
             "learned": result.learned if question.kind.incremental else {},
         }
-    _save(run, evidence, results)
-    state.fitted_for, state.changed, state.fits = inputs, 0, state.fits + 1
-    state.fitted_tasks = sum(brief.voters > 0 for brief in evidence.briefs.values())
-    state.fitted_at, state.fit_seconds = time.time(), time.time() - started
-    run.save(fit={"controls": controls, "notes": list(content.notes), "unreadable": len(content.unreadable)})
-    log.info("Project %s: fitted %s tasks in %.1f s.", run.id, len(evidence.briefs), state.fit_seconds)
-
-
-def _apply(run: Run, dirty: list[Any], controls: dict[str, Any]) -> None:
-    evidence = Evidence(run.stored, run.state, [dirty])
-    earlier = run.stored.outcomes.get(list(evidence.briefs))
-    same = {task: old for task, old in earlier.items() if old["content"] == evidence.briefs[task].content}
-    results = {}
-    for question in evidence.config.questions:
-        learned = controls[question.name]["learned"]
-        cast = {task: shares for task, old in same.items() if (shares := _domain_vote(old, question.name))}
-        domain = pd.DataFrame.from_dict(cast, orient="index").reindex(columns=learned["classes"]).fillna(0)
-        arguments = evidence.arguments(question)
-        arguments.update(domain_votes=domain if cast else None, learned=learned)
-        try:
-            results[question.name] = aggregate(tasks=evidence.ids(), **arguments)
-        except InputError:  # such as an option from task data that the fit has not met
-            return refit(run)
-    return _save(run, evidence, results)
+    summary = {"controls": controls, "notes": list(content.notes), "unreadable": len(content.unreadable)}
+    return evidence, results, summary, started
 
 
 def _domain_vote(old: Outcome, name: str) -> dict[str, float] | None:
     return old["answers"][name].get("domain") if name in old["answers"] else old["spare"].get(name)
 
 
-def _save(run: Run, evidence: Evidence, results: dict[str, Result]) -> None:
-    found: dict[str, dict[int, Verdict]] = {
-        question.name: verdicts(question, results[question.name])
-        for question in evidence.config.questions
-        if question.name in results
-    }
-    for part in batches(list(evidence.briefs)):
-        fresh = [outcome(evidence, task, {name: by[task] for name, by in found.items() if task in by}) for task in part]
-        run.check()
-        run.stored.outcomes.save(fresh)
+def _verdicts(evidence: Evidence, results: dict[str, Result]) -> dict[str, dict[int, Verdict]]:
+    return {q.name: verdicts(q, results[q.name]) for q in evidence.config.questions if q.name in results}
+
+
+def _save(run: Run, evidence: Evidence, found: dict[str, dict[int, Verdict]], tasks: list[int]) -> None:
+    fresh = [outcome(evidence, task, {name: by[task] for name, by in found.items() if task in by}) for task in tasks]
+    run.check()
+    run.stored.outcomes.save(fresh)
     run.state.steer_stale = True
 
 

@@ -64,15 +64,19 @@ def plan(run: Run) -> None:
             mirror.mark(ids, unpublished=level)
 
 
-def publish(run: Run, first: Sequence[int] = ()) -> None:
-    """Write for a moment: for the `first` tasks, then in bulk if that pays, then by level."""
+def publish_tasks(run: Run, ids: Sequence[int]) -> None:
+    """Write for a few tasks, ahead of any backlog."""
+    _write_singly(run, list(run.stored.tasks.get(ids).values()), time.time() + SLICE_SECONDS)
+
+
+def publish(run: Run) -> None:
+    """Write for a moment: in bulk if that pays, then by level."""
     restore_selection(run)
     plan(run)
     mirror, state = run.stored.tasks, run.state
     if not (backlog := mirror.backlog()):
         return
     until = time.time() + SLICE_SECONDS
-    _write_singly(run, list(mirror.get(first).values()), until)
     if state.weigh_bulk and state.bulk_refused != state.label_config:
         state.weigh_bulk = _publish_in_bulk(run)
     for level in (LABEL, STATUS, SCORE):
@@ -169,7 +173,6 @@ def _write_singly(run: Run, tasks: list[Task], until: float) -> None:
                 run.stored.put(rejected={"message": message, "fits": run.state.fits})
         else:
             mirror.mark([task["id"]], unpublished=0)
-    plan(run)
 
 
 def _send(run: Run, task: Task, write: Write) -> None:

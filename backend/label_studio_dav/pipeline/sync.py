@@ -195,6 +195,7 @@ def _absorb(run: Run, fresh: list[Task], expected: Sequence[int] = ()) -> None:
     if new_evidence or gone:
         state.changed += len(new_evidence) + len(gone)
         state.changed_at = time.time()
+        run.touched += [task["id"] for task in new_evidence] + gone
         run.save()
     if new_evidence or gone or other_changes:
         run.check()
