@@ -17,6 +17,10 @@ from tests.studies.crowds import accuracy, crowd
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
+def domain_accuracy(result, truth):
+    return accuracy(result.domain_votes.idxmax(axis=1).to_frame("label"), truth)
+
+
 def test_the_head_is_logistic_regression_over_dense_and_sparse_blocks():
     _, tasks, truth = crowd()
     matrix, labels = tasks[["x0", "x1", "x2"]].to_numpy(np.float32), pd.get_dummies(truth["label"]).to_numpy(float)
@@ -38,7 +42,7 @@ def test_it_cannot_echo_a_tasks_own_votes(voter):
     votes, _, truth = crowd(150, accuracies=[1] * 3)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 300))).add_prefix("x").assign(task=range(150))
     result = aggregate(votes, noise, gold=truth[:100], alpha0=1, voter=voter)
-    assert accuracy(result.domain_votes.idxmax(axis=1).to_frame("label"), truth) < 0.45
+    assert domain_accuracy(result, truth) < 0.45
 
 
 @pytest.mark.parametrize("voter", HEAD_VOTERS)
@@ -56,14 +60,14 @@ def test_raw_votes_let_a_head_see_past_annotators_who_confuse_two_classes(voter)
     confused = votes["worker"].isin(["w0", "w1", "w2"]) & (votes["label"] == "class 0")
     votes.loc[confused, "label"] = "class 1"
     content = read_content(tasks)
-    ours, plain = (aggregate(votes, content, alpha0=1, voter=name).prefills for name in (voter, "linear"))
-    assert accuracy(ours, truth) > accuracy(plain, truth) + 0.05
+    ours, plain = (aggregate(votes, content, alpha0=1, voter=name) for name in (voter, "linear"))
+    assert domain_accuracy(ours, truth) > domain_accuracy(plain, truth) + 0.05
 
 
 def test_a_gold_only_voter_ignores_the_votes_and_needs_gold():
     votes, tasks, truth = crowd(accuracies=[0] * 3, classes=2, spread=3)
     result = aggregate(votes, tasks, gold=truth[:50], alpha0=1, voter="gold_only")
-    assert accuracy(result.domain_votes.idxmax(axis=1).to_frame("label"), truth) > 0.9
+    assert domain_accuracy(result, truth) > 0.9
     with pytest.raises(InputError, match="gold alone"):
         aggregate(votes, tasks, voter="gold_only")
 
