@@ -94,12 +94,8 @@ def test_the_editor_shows_it_and_accepting_it_is_no_vote(project, site, service,
     assert page.locator(".ant-rate-star-full").count() == 4 and page.input_value("input[name=days]") == "2.5"
     cards = page.locator("[data-ranker-id]").evaluate_all("cards => cards.map(card => card.dataset.rankerId)")
     assert cards == ["park", "tower", "river", "river", "park", "tower"]
-    drawn = "Htx.annotationStore.selected.regions.filter(r => r.shapeRef?.getStage?.() || r.layerRef).map(r => r.type).sort()"
-    eventually(
-        lambda: page.evaluate(drawn) == ["brushregion", "polygonregion", *["rectangleregion"] * 2],
-        20,
-        lambda: page.evaluate(drawn),
-    )
+    drawn = "Htx.annotationStore.selected.regions.filter(r => r.shapeRef?.getStage?.() || r.layerRef).map(r => r.type)"
+    eventually(lambda: sorted(page.evaluate(drawn)) == ["brushregion", "polygonregion", *["rectangleregion"] * 2])
     page.screenshot(path=tmp_path / "prediction.png")
 
     page.evaluate(

@@ -35,9 +35,10 @@ class Masks(Regions):
 
     def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
         cells = objects([None] * len(frame))
-        for row in np.flatnonzero(frame["segmentation"].notna()):
+        given = frame["segmentation"].to_numpy(object)
+        for row in np.flatnonzero(pd.notna(given)):
             try:
-                cells[row] = _segmentation(frame["segmentation"].iloc[row])
+                cells[row] = _segmentation(given[row])
             except (KeyError, TypeError, ValueError) as error:
                 raise InputError(
                     f"Row {frame.index[row]} of `{table}` has no usable `segmentation`: {error}."
@@ -64,8 +65,8 @@ class Masks(Regions):
         return np.unique(key, return_inverse=True)[1]
 
     def shape(self, drawn: Drawn, found: Objects, method: str) -> Shapes:
-        cells, member, size = drawn.rows["segmentation"].tolist(), found.member, np.bincount(found.member)
-        groups = [objects(cells)[rows].tolist() for rows in np.split(np.argsort(member), np.cumsum(size))[:-1]]
+        cells, member, size = drawn.rows["segmentation"].to_numpy(), found.member, np.bincount(found.member)
+        groups = [cells[rows].tolist() for rows in np.split(np.argsort(member), np.cumsum(size))[:-1]]
         grids = [_Grid(group) for group in groups]
         masks = [grids[owner].runs(cell) for owner, cell in zip(member.tolist(), cells, strict=True)]
         canvas = pixels.paint(drawn.panel, drawn.marks, member, found.task, masks)

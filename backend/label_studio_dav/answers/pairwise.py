@@ -225,6 +225,6 @@ def _rankings(
     owner, item = np.divmod(keys, max(len(names), 1))
     order = np.lexsort((-total(entry, np.append(lead, -lead), len(keys)).round(9), owner))
     starts = np.searchsorted(owner, np.arange(ballots.panel.n_tasks + 1))
-    given = {ballots.panel.task[vote]: ballots.rows["label"].iloc[vote] for vote in np.flatnonzero(ranked)}
+    given = dict(zip(ballots.panel.task[ranked].tolist(), ballots.rows["label"][ranked], strict=True))
     for place, ranking in given.items():
         yield place, names[item[order[starts[place] : starts[place + 1]]]].tolist() or ranking

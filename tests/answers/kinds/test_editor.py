@@ -33,7 +33,8 @@ def merged(*results):
         cast = [(str(who), read_answer(question, result, DATA)) for who, result in enumerate(results)]
         votes = vote_table(question.kind, [Vote(1, who, a, None, "", None) for who, a in cast if a is not None])
         result = aggregate(votes, kind=question.kind.name, classes=question.kind.classes(question.control))
-        answers |= {name: answer for answer in question.kind.answers(result).values()}
+        if cast := question.kind.answers(result):
+            answers[name] = cast[1]
     return answers
 
 

@@ -44,7 +44,7 @@ def average_outlines(panel: Panel, marks: Marks, member: np.ndarray) -> Outlines
     box = np.column_stack([weighted_median(member, side, weight) for side in marks.box.T])
     for _ in range(4):
         fit = overlap(marks.box, box[member])
-        pull = weight * fit**2 + 1e-9
+        pull = weight * fit**3 + 1e-9
         box = weighted_mean(member, marks.box, pull)
         others = total(member, pull, 0)[member] - pull
         without = (box[member] * (others + pull)[:, None] - marks.box * pull[:, None]) / others.clip(1e-9)[:, None]

@@ -48,6 +48,7 @@ def measure(panel: Panel, values: np.ndarray, trust: np.ndarray) -> Measurement:
     usual = (teaches.sum() * 2 * _typical_square((votes - truth[task])[teaches]) + 0.2 * spread) / (teaches.sum() + 1)
     bias, scale = np.zeros(panel.n_annotators), np.ones(panel.n_annotators)
     noise, hardness, share = np.full(panel.n_annotators, usual), np.ones(panel.n_tasks), panel.by_annotator(teaches)
+    scatter = medians(panel, (votes - truth[task]) ** 2, np.ones(len(panel)))[task]
     checked = teaches & (panel.by_task(gold) > 0)[task]
     for _ in range(_ROUNDS):
         expected = noise[who] * hardness[task]
@@ -64,7 +65,7 @@ def measure(panel: Panel, values: np.ndarray, trust: np.ndarray) -> Measurement:
         slope = panel.by_annotator(weight * at * (votes - bias[who] - at))
         scale = (1 + _shrunk(slope, panel.by_annotator(weight * at**2), share)).clip(0.1)
         squared = inlier * (votes - bias[who] - scale[who] * at) ** 2 + scale[who] ** 2 / precision[task]
-        squared = np.minimum(squared, _OUTLIER**2 * expected) * teaches
+        squared = np.minimum(squared, _OUTLIER**2 * np.minimum(expected, noise[who] + scatter)) * teaches
         own = panel.by_annotator(squared / hardness[task])
         pooled = (own.sum() + 0.2 * spread) / (share.sum() + 1)
         noise = (own + _PRIOR_VOTES * pooled) / (share + _PRIOR_VOTES)

@@ -8,7 +8,7 @@ from scipy.special import expit
 from label_studio_dav.consensus.kinds.alignment import GAP, Alignment
 from label_studio_dav.consensus.kinds.panel import GOLD_WEIGHT, Panel, best_in, total
 
-_GAP_WORTH = 0.6
+_GAP_WORTH = 0.65
 """People leave words out more readily than they invent them, so a gap is the weaker vote."""
 _PRIOR_SLIPS = 3
 _PRIOR_WORDS = 10
@@ -42,7 +42,7 @@ def weighted_rover(panel: Panel, cells: Alignment, stray: np.ndarray) -> Reading
         slips = total(cells.vote, cells.word != winner[cells.slot], len(panel))
         usual = (panel.by_task(slips) / panel.by_task(~panel.gold).clip(1))[panel.task]
         skill = (panel.by_annotator(usual) + _PRIOR_SLIPS) / (panel.by_annotator(slips) + _PRIOR_SLIPS)
-        weight = skill[panel.annotator]
+        weight = np.log1p(skill)[panel.annotator]
     return Reading(winner, used)
 
 
