@@ -104,7 +104,7 @@ def apply(run: Run, tasks: list[Task]) -> bool:
         arguments.update(domain_votes=domain if cast else None, learned=learned)
         try:
             results[question.name] = aggregate(tasks=evidence.ids(), **arguments)
-        except InputError:  # such as an option that the fit has not met
+        except (InputError, KeyError):  # an option that the fit has not met, or parameters saved by another build
             return False
     _save(run, evidence, _verdicts(evidence, results), list(evidence.briefs))
     return True
