@@ -187,6 +187,6 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", metavar="part", help=", ".join(parts))
     arguments = parser.parse_args()
-    warnings.filterwarnings("ignore", module="crowdkit")
+    warnings.filterwarnings("ignore", module="crowdkit|numpy")
     for name in arguments.parts or parts:
         print(markdown(parts[name](arguments.data)), flush=True)

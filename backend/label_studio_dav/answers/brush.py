@@ -28,6 +28,8 @@ def decode(rle: list[int], pixels: int) -> list[int]:
             if (done + each) // 4 > done // 4 and (int(bits[byte : byte + 8], 2) >= _OPAQUE) != len(runs) % 2:
                 runs.append(done // 4)
             done += each
+    if done > 4 * pixels:
+        raise InputError("a brush stroke that runs past the end of its image")
     return [*runs, pixels] if len(runs) % 2 else runs
 
 

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers import brush
-from label_studio_dav.answers.ballots import objects, structure
+from label_studio_dav.answers.ballots import Ballots, objects, structure
 from label_studio_dav.answers.kind import Answer, Control, Item
+from label_studio_dav.answers.merger import Merged
+from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.regions import Drawn, Region, Regions, Shapes, image_size, on_image, on_one_image
 from label_studio_dav.consensus.kinds import pixels, polygons
 from label_studio_dav.consensus.kinds.detection import Objects
@@ -51,6 +53,13 @@ class Masks(Regions):
             for rows in keys.groupby(list(keys), dropna=False, sort=False).indices.values():
                 cells[painted[rows[0]]], keep[painted[rows[1:]]] = _union(cells[painted[rows]].tolist()), False
         return frame.assign(segmentation=cells)[keep]
+
+    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
+        sizes: dict[int, str] = {}
+        for task, cell in zip(ballots.panel.task[ballots.vote].tolist(), ballots.rows["segmentation"], strict=True):
+            if isinstance(cell, dict) and (first := sizes.setdefault(task, _size(cell))) != _size(cell):
+                raise InputError(f"The masks of task {ballots.index[task]} differ in size: {first} and {_size(cell)}.")
+        return super().merge(ballots, problem)
 
     def bounds(self, rows: pd.DataFrame) -> np.ndarray:
         return np.array([_bounds(cell) for cell in rows["segmentation"]], float).reshape(-1, 4)
@@ -140,7 +149,7 @@ class _Grid:
         self.image = None
         if isinstance(cells[0], dict):
             self.image = {"height": cells[0]["height"], "width": cells[0]["width"]}
-            if len(sizes := {f"{cell['width']} × {cell['height']}" for cell in cells}) > 1:
+            if len(sizes := set(map(_size, cells))) > 1:
                 raise InputError(f"The masks of one task differ in size: {' and '.join(sorted(sizes))}.")
         else:
             self.frame = polygons.frame_around([np.array(cell) for cell in cells])
@@ -152,6 +161,10 @@ class _Grid:
         if self.image:
             return {**self.image, "runs": runs.tolist()}
         return polygons.trace(runs, self.frame).round(4).tolist() or None
+
+
+def _size(mask: Mapping[str, Any]) -> str:
+    return f"{mask['width']} × {mask['height']}"
 
 
 def _union(masks: list[Any]) -> Any:

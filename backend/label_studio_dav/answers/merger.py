@@ -110,11 +110,11 @@ def dav_method(problem: Problem) -> str:
     return problem.method if problem.alpha0 == "auto" else "dav"
 
 
-def content_shares(problem: Problem, panel: Panel, targets: np.ndarray, taught: np.ndarray) -> np.ndarray | None:
+def content_shares(problem: Problem, panel: Panel, targets: np.ndarray) -> np.ndarray | None:
     """The problem's voter on its content, for each column of `targets`."""
     assert problem.features is not None
     keys = pd.util.hash_pandas_object(problem.index, categorize=False).to_numpy()
-    return predict_shares(problem.features, keys, find_voter(problem.voter), panel, targets, taught)
+    return predict_shares(problem.features, keys, find_voter(problem.voter), panel, targets)
 
 
 def _drawn(gold: pd.DataFrame) -> pd.Series:

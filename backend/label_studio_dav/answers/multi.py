@@ -1,6 +1,7 @@
 """Any number of options, perhaps from a hierarchy: multiple and nested `Choices`, and `Taxonomy`."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,9 @@ class Multi(Merger):
 
     def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
         frame = frame[frame["label"].notna()]
-        cells = [structure(cell) for cell in frame["label"].tolist()]
+        cells = frame["label"].tolist()
         keys = [name for name in ("task", "annotator") if name in frame]
-        if cells and not any(isinstance(cell, list) for cell in cells):  # one row a ticked label
+        if cells and not any(isinstance(structure(cell), list) for cell in cells):  # one row a ticked label
             group = frame.groupby(keys, sort=False).ngroup().tolist()
             frame, ticked = frame.drop_duplicates(keys), cells
             cells = [[] for _ in range(len(frame))]
@@ -47,7 +48,7 @@ class Multi(Merger):
         if "shown" in frame:
             seen = frame["shown"].notna().to_numpy()
             shown = np.full(len(frame), None)
-            shown[seen] = _path_sets([structure(cell) for cell in frame["shown"][seen].tolist()], table)
+            shown[seen] = _path_sets(frame["shown"][seen].tolist(), table)
             frame = frame.assign(shown=shown)
         return frame
 
@@ -145,16 +146,22 @@ def _plain(paths: Iterable[Path]) -> list[Any]:
 
 def _path_sets(cells: list[Any], table: str) -> np.ndarray:
     """Each cell as a sorted tuple of the paths that no other of its paths continues."""
-    known: dict[tuple[Path, ...], tuple[Path, ...]] = {}
-    given = [tuple(map(_path, cell if isinstance(cell, list) else [cell])) for cell in cells]
+    keys = [tuple(cell) if type(cell) is list else cell for cell in cells]
     try:
-        for paths in set(given):
-            if any(step is None or step != step for path in paths for step in path):
-                raise TypeError("one is blank")
-            known[paths] = tuple(_sorted(set(filter(None, paths)) - _closure(path[:-1] for path in paths)))
-    except TypeError as error:
-        raise InputError(f"Each label in `{table}` must be a plain value, or a path of them: {error}.") from error
-    return objects([known[paths] for paths in given])
+        distinct = dict(zip(keys, cells, strict=True))
+    except TypeError:  # some hold paths, or are sets or arrays
+        keys = [repr(structure(cell)) for cell in cells]
+        distinct = dict(zip(keys, cells, strict=True))
+    known = {key: _path_set(structure(cell), table) for key, cell in distinct.items()}
+    return objects([known[key] for key in keys])
+
+
+def _path_set(cell: Any, table: str) -> tuple[Path, ...]:
+    paths = [_path(label) for label in (cell if isinstance(cell, list) else [cell])]
+    for step in (step for path in paths for step in path):
+        if not isinstance(step, str | Real) or step != step:
+            raise InputError(f"Each label in `{table}` must be a plain value or a path of them, not {step!r}.")
+    return tuple(_sorted(set(filter(None, paths)) - _closure(path[:-1] for path in paths)))
 
 
 def _hierarchy(problem: Problem, panel: Panel, votes: list[Any]) -> tuple[list[Path], Tree, sparse.csr_array]:
@@ -187,9 +194,7 @@ def _domain(
     independent = Panel(panel.task[own], panel.annotator[own], panel.n_tasks, panel.n_annotators)
     learned = None
     if problem.features is not None and paths:
-        learned = content_shares(
-            problem, independent, label_sets.shares(independent, ticked[own]), independent.size > 0
-        )
+        learned = content_shares(problem, independent, label_sets.shares(independent, ticked[own]))
     if problem.domain_votes is None:
         return learned
     frame = problem.domain_votes.reindex(problem.index)

@@ -144,7 +144,7 @@ def _guess(
     low, high = np.nanquantile(target, [0.005, 0.995])
     margin = (high - low) / 2 or 1  # voters of shares are at their most linear away from 0 and 1
     scaled = np.nan_to_num((target.clip(low, high) - low + margin / 2) / (3 * margin))
-    shares = content_shares(problem, independent, scaled[:, None], independent.size > 0)
+    shares = content_shares(problem, independent, scaled[:, None])
     if shares is None:
         return given
     learned = shares[:, 0] * 3 * margin + low - margin / 2

@@ -41,6 +41,8 @@ class Pairwise(Merger):
         refuse(problem, self.name, "classes")
         votes, gold = problem.votes, problem.gold
         if "task" in votes:
+            if (lost := votes["task"].isna() & votes["label"].notna()).any():
+                raise InputError(f"Row {votes.index[lost][0]} of `votes` has no `task`.")
             return super().fit(replace(problem, gold=None if gold is None else self._with_sides(gold, votes)))
         if len(problem.index):
             raise InputError("`votes` has no `task` column, so `tasks` and `gold` cannot name tasks.")

@@ -25,6 +25,8 @@ from label_studio_dav.errors import InputError, UnknownLabel
 
 MAX_REGIONS = 20_000
 """On one task, from all its annotators together."""
+MAX_DRAWN = 2_500
+"""In one annotation."""
 
 Region = dict[str, Any]
 
@@ -128,8 +130,8 @@ class Regions(Merger):
                 if strange := [label for label in labels if label not in offered]:
                     raise UnknownLabel(str(strange[0]))
                 regions += [{**region, "label": label} for label in labels or [None]]
-        if len(regions) > MAX_REGIONS:
-            raise InputError(f"more than {MAX_REGIONS:,} regions")
+        if len(regions) > MAX_DRAWN:
+            raise InputError(f"more than {MAX_DRAWN:,} regions")
         return sorted(regions, key=self.order)
 
     def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:

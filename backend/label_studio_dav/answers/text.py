@@ -23,7 +23,7 @@ from label_studio_dav.errors import InputError
 
 MAX_WORDS = 5_000
 MAX_ANSWERS = 500
-"""To one task."""
+MAX_TASK_WORDS = 50_000
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Japanese and Chinese put no spaces between words, so each character counts as one."""
@@ -100,14 +100,22 @@ class Text(Merger):
         return Levenshtein.normalized_distance(*(list(map(_word, _TOKEN.findall(text))) for text in (first, second)))
 
 
+def _tokens(text: str) -> list[str]:
+    """The words of a text, each with the space before it."""
+    if text.isascii() and text.isprintable() and "  " not in text:  # the same, several times as fast
+        return f" {text}".replace(" ", "\0 ").split("\0")[1:] if text else []
+    return _TOKEN.findall(" " + text)
+
+
 def _word(token: str) -> str:
     """What is compared of a token. One that is all punctuation stands for itself."""
-    return _PUNCTUATION.sub("", token.replace("’", "'").lower()) or token.strip()
+    word = token.strip().lower()
+    return word if word.isalnum() else _PUNCTUATION.sub("", word.replace("’", "'")) or word
 
 
 def _words(ballots: Ballots, texts: list[str]) -> _Words:
     panel = ballots.panel
-    tokens = [_TOKEN.findall(" " + text) if text else [] for text in texts]
+    tokens = list(map(_tokens, texts))
     length = np.fromiter(map(len, tokens), np.int64, len(tokens))
     if length.max(initial=0) > MAX_WORDS:
         task = ballots.index[panel.task[length.argmax()]]
@@ -115,8 +123,12 @@ def _words(ballots: Ballots, texts: list[str]) -> _Words:
     if panel.size.max(initial=0) > MAX_ANSWERS:
         task = ballots.index[panel.size.argmax()]
         raise InputError(f"Task {task} has {panel.size.max():,} answers, and the limit is {MAX_ANSWERS:,}.")
+    if (written := panel.by_task(length)).max(initial=0) > MAX_TASK_WORDS:
+        task = ballots.index[written.argmax()]
+        raise InputError(f"The answers to task {task} have over {MAX_TASK_WORDS:,} words together, which is the limit.")
     spelling, spellings = code(list(chain.from_iterable(tokens)))
-    ids = code([(len(word), word) for word in map(_word, spellings)])[0][spelling] + 1
+    # Longer words get higher ids, and so win ROVER's ties.
+    ids = code([f"{len(word):09}{word}" for word in map(_word, spellings)])[0][spelling] + 1
     sequences, flat = Sequences(panel.task, length, ids), ids.tolist()
     lists = [flat[start : start + size] for start, size in zip(sequences.start.tolist(), length.tolist(), strict=True)]
     return _Words(sequences, lists, spelling, spellings)

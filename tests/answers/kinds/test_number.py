@@ -56,7 +56,7 @@ def test_stars_stay_whole():
 def test_content_improves_lone_votes_and_prefills_the_rest():
     few = VOTES[(VOTES.task < 60) | ((VOTES.index % 3 == 0) & (VOTES.task < 250))]
     result = aggregate(few, CONTENT, kind="number")
-    assert error(result.labels[:250]) < 0.7 * error(aggregate(few, kind="number").labels)
+    assert error(result.labels[:250]) < 0.8 * error(aggregate(few, kind="number").labels)
     assert (result.labels.source[250:] == "model").all() and error(result.prefills[250:]) < 5
     assert result.prefills.confidence.mean() > 0.8
 

@@ -115,6 +115,7 @@ def test_polygons_are_merged_one_object_at_a_time():
         ("spans", [[(5, None, "P")]], "only some of"),
         ("spans", [[("five", 9, "P")]], "five as `start`"),
         ("spans", [[(n, n + 1, "P") for n in range(20_001)]], "limit is 20,000"),
+        ("spans", [[(0, n + 1, "P") for n in range(3000)]], "on top of each other"),
         ("boxes", [[(0, 0, 1, np.inf, "P")]], "no number"),
         ("masks", [[(np.ones((3, 3), bool), "P")], [(np.ones((3, 4), bool), "P")]], "differ in size"),
         ("masks", [[(np.arange(9).reshape(3, 3), "P")]], "true and false"),

@@ -93,5 +93,7 @@ def test_an_alignment_keeps_every_word_in_its_order(tasks):
 def test_limits_are_refused():
     with pytest.raises(InputError, match="5,001 words"):
         merge("a " * 5001)
+    with pytest.raises(InputError, match="50,000 words together"):
+        merge(*["a " * 5000] * 11)
     with pytest.raises(InputError, match="501 answers"):
         merge(*["a"] * 501)

@@ -4,27 +4,43 @@ import numpy as np
 
 from label_studio_dav.consensus.blocks import Features
 from label_studio_dav.consensus.kinds.panel import Panel
-from label_studio_dav.consensus.voters import Lesson, Voter, logistic
+from label_studio_dav.consensus.voters import Lesson, Voter
 from label_studio_dav.consensus.votes import NONE, Votes
 
 LEAST_TASKS = 10
 
 
 def predict_shares(
-    features: Features, keys: np.ndarray, voter: Voter | None, panel: Panel, targets: np.ndarray, taught: np.ndarray
+    features: Features, keys: np.ndarray, voter: Voter | None, panel: Panel, targets: np.ndarray
 ) -> np.ndarray | None:
     """Each column of `targets` from the content, out of sample; NaN for unreadable tasks, None if too few teach.
 
-    `taught` says which tasks to learn from.
+    The tasks that have a vote in `panel` teach. Without a `voter`, ridge regressions learn all the columns at once.
     """
-    weights = (taught & features.readable).astype(float)
-    if weights.sum() < LEAST_TASKS:
+    weights = np.sqrt(panel.size.clip(max=4) * features.readable)
+    if np.count_nonzero(weights) < LEAST_TASKS:
         return None
-    shares = np.empty(targets.shape)
-    for column, target in enumerate(targets.T):
-        label, nothing = (target > 0.5).astype(np.int64)[panel.task], np.full(len(panel), NONE)
+
+    def lesson(taught: np.ndarray) -> Lesson:
+        label, nothing = (taught[:, -1] > 0.5).astype(np.int64)[panel.task], np.full(len(panel), NONE)
         votes = Votes(panel.task, panel.annotator, label, nothing, np.full(panel.n_tasks, NONE), panel.n_annotators, 2)
-        lesson = Lesson(features, np.column_stack([1 - target, target]), weights, votes, keys)
-        shares[:, column] = (voter or logistic)(lesson)[:, 1]
-    shares[~features.readable] = np.nan
-    return shares
+        return Lesson(features, taught, weights, votes, keys)
+
+    if voter is None:
+        shares = _blended_ridges(lesson(targets))
+    else:
+        shares = np.column_stack([voter(lesson(np.column_stack([1 - each, each])))[:, 1] for each in targets.T])
+    return np.where(features.readable[:, None], shares, np.nan)
+
+
+def _blended_ridges(lesson: Lesson) -> np.ndarray:
+    """One regression for each view of the content, mixed by how well each predicts tasks that it has not seen."""
+    from scipy.optimize import nnls
+
+    from label_studio_dav.consensus.kernels import ridges
+
+    mean = np.average(lesson.targets, axis=0, weights=lesson.weights)
+    centred, rows = lesson.targets - mean, lesson.sample(2000)
+    views = [ridge(centred) for ridge in ridges(lesson).values()]
+    mix, _ = nnls(np.column_stack([view[rows].ravel() for view in views]), centred[rows].ravel())
+    return (mean + sum(weight * view for weight, view in zip(mix, views, strict=True))).clip(0, 1)

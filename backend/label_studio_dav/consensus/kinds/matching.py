@@ -4,10 +4,12 @@ import numpy as np
 
 from label_studio_dav.consensus.kinds.detection import Marks
 from label_studio_dav.consensus.kinds.panel import Panel, best_in, ranges, total
+from label_studio_dav.errors import InputError
 
 _SAME_OBJECT = 0.2
 _OTHER_LABEL = 0.9
 _PAIRS_AT_ONCE = 2_000_000
+_MOST_PAIRS = 2_000_000
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -25,12 +27,14 @@ def overlapping(task: np.ndarray, boxes: np.ndarray, above: float) -> tuple[np.n
     order = np.argsort(left, kind="stable")
     after = np.arange(1, len(order) + 1)
     count = (np.searchsorted(left[order], right[order]) - after).clip(0)
-    parts = []
+    parts, room = [], _MOST_PAIRS + 100 * len(task)
     for rows in np.split(after - 1, np.flatnonzero(np.diff(np.cumsum(count) // _PAIRS_AT_ONCE)) + 1):
         owner, other = ranges(after[rows], count[rows])
         one, other = order[rows[owner]], order[other]
         value = overlap(boxes[one], boxes[other])
         parts.append((one[value > above], other[value > above], value[value > above]))
+        if (room := room - len(parts[-1][0])) < 0:
+            raise InputError("Too many regions lie on top of each other: over 200 on each, on average.")
     one, other, value = map(np.concatenate, zip(*parts, strict=True))
     return np.concatenate([one, other]), np.concatenate([other, one]), np.tile(value, 2)
 
