@@ -94,17 +94,15 @@ REAL = {
 
 def calibration_error(kind, result, truth):
     """The gap between confidence and the share of answers that are close enough, over ten bins of equal size."""
-    labels, tolerance = result.labels, {"multi": 0}.get(kind, 0.1)
+    labels = result.labels
     if kind == "pairwise":
         worth = truth.set_index("task")["label"]
         left, right, winner = (worth[labels[name]].to_numpy() for name in ("left", "right", "label"))
         labels, close = labels[left != right], (winner == np.maximum(left, right))[left != right]
     else:
-        if kind == "number":
-            tolerance = float(re.search(r"within (\S+)", result.notes[0])[1])
         wanted = aggregate(pd.DataFrame(), gold=truth, kind=kind).labels["label"]
         labels = labels.loc[wanted.index]
-        close = np.array(list(map(KINDS[kind].distance, labels["label"], wanted))) <= tolerance + 1e-9
+        close = np.array(list(map(KINDS[kind].distance, labels["label"], wanted))) <= result.tolerance
     confidence = labels["confidence"].to_numpy()
     bins = np.array_split((confidence - close)[np.argsort(confidence, kind="stable")], 10)
     return sum(abs(part.sum()) for part in bins) / len(close)

@@ -5,7 +5,7 @@ import pytest
 from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import CONSENSUS, read_answer
 from tests.answers.kinds.editor import ANSWERED, CONFIG, DATA, UNTOUCHED, changed
-from tests.live.harness import eventually
+from tests.live.harness import PETS, choice, choices_config, eventually, planted
 
 WITH_DATE = CONFIG.replace("<Rating", '<DateTime name="when" toName="text"/><Rating')
 QUESTIONS = {question.name: question for question in parse_config(CONFIG).questions}
@@ -111,3 +111,25 @@ def test_the_editor_shows_it_and_accepting_it_is_no_vote(project, site, service,
     service.settle(project)
     (outcome,) = service.context.store.project(project.id).outcomes.get([project.mixed]).values()
     assert outcome["votes"] == 3
+
+
+def test_sets_and_ratings_are_prefilled_from_the_content(site, service):
+    config = choices_config(more='<Rating name="stars" toName="item"/>').replace(
+        "<Choices", '<Choices choice="multiple"'
+    )
+    data, truth = planted(90, spread=0.1)
+
+    def result(pet):
+        stars = {
+            "from_name": "stars",
+            "to_name": "item",
+            "type": "rating",
+            "value": {"rating": 1 + 2 * PETS.index(pet)},
+        }
+        return [*changed(choice(pet), label={"choices": list(PETS[PETS.index(pet) :])}), stars]
+
+    project = site.project(config)
+    tasks = project.add(data, [[result(pet)] * 2 for pet in truth[:-1]] + [[]])
+    service.connect(project, blind_share=0.0)
+    (prefill,) = site.call("GET", f"tasks/{tasks[-1]}/")["predictions"]
+    assert [item["value"] for item in prefill["result"]] == [item["value"] for item in result(truth[-1])]

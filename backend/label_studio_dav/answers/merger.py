@@ -75,7 +75,7 @@ class Merger(Kind):
         labels = _labels(problem, merged, panel.size - is_gold, is_gold, confidence)
         annotators = {"votes": panel.by_annotator(~panel.gold).astype(int), **merged.annotators}
         unreviewed = {"label": blind.label, "confidence": unaided * answered, **blind.columns}
-        extras = {"method": problem.method, "notes": (), **merged.extras}
+        extras = {"method": problem.method, "notes": (), "tolerance": merged.tolerance + 1e-9, **merged.extras}
         if len(panel) and not panel.shared.any():
             extras["notes"] += ("No task has a second vote or gold, so the annotators' accuracy is unverified.",)
         return Result(

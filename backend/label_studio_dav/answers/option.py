@@ -69,7 +69,16 @@ class Option(Choice):
         if prefills is not None:
             prefills = prefills[prefills["label"] < len(common)]
             prefills = prefills.assign(label=objects(names)[common[prefills["label"].to_numpy(int)]])
-        return Result(labels, result.annotators, result.method, prefills=prefills, alpha0=result.alpha0)
+        unreviewed: Any = result.unreviewed
+        named = (
+            dict(zip(zip(index[task], slot.tolist(), strict=True), objects(names)[option], strict=True))
+            if len(unreviewed)
+            else {}
+        )
+        unreviewed = unreviewed.assign(label=[named.get(key) for key in unreviewed["label"].items()])
+        return Result(
+            labels, result.annotators, result.method, prefills=prefills, unreviewed=unreviewed, alpha0=result.alpha0
+        )
 
 
 def _slots(index: pd.Index, task: np.ndarray, option: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
@@ -83,4 +92,4 @@ def _slots(index: pd.Index, task: np.ndarray, option: np.ndarray) -> tuple[np.nd
     start = (pd.util.hash_pandas_object(index, categorize=False).to_numpy() % 997).astype(np.int64)
     n_slots = max(turn.max(initial=0) + 1, _LEAST_SLOTS)
     slot[rare] = len(common) + (start[task[rare]] + turn) % n_slots
-    return slot, common, len(common) + n_slots * rare.any()
+    return slot, common, len(common) + int(n_slots * rare.any())

@@ -23,6 +23,7 @@ class Result:
         regions: One row a region, for spans, boxes and masks.
         method: The method that ran.
         alpha0: What the domain vote is worth, in votes, where there is one.
+        tolerance: The `Kind.distance` from the truth up to which a label counts as right, for `confidence`.
         notes: What a person should know about this result, in sentences.
         learned: The fitted parameters as plain JSON values. `aggregate(..., learned=...)` applies them to
             new votes without fitting again.
@@ -38,5 +39,6 @@ class Result:
     scores: pd.Series | None = None
     regions: pd.DataFrame | None = None
     alpha0: float | None = None
+    tolerance: float = 0.0
     notes: tuple[str, ...] = ()
     learned: dict[str, Any] = field(default_factory=dict, repr=False)

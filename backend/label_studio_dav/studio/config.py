@@ -108,7 +108,7 @@ def _question(control: Control, controls: list[Control]) -> Question | None:
     if kind and kind.draws:
         details = (other for other in controls if other.flag("perregion") and other.to_name == control.to_name)
         control = replace(control, details=tuple(detail for detail in details if detail.tag in _DETAILS))
-    return kind and Question(control, kind)
+    return Question(control, kind) if kind else None
 
 
 def _walk(

@@ -14,7 +14,6 @@ from tests.answers.kinds.crowds import CROWDS
 
 EVERY_METHOD = [(kind, method) for kind in CROWDS if kind != "option" for method in KINDS[kind].methods]
 EVERY_METHOD.append(("option", "auto"))
-TOLERANCE = {"number": 9, "multi": 0, "option": 0}
 
 
 @cache
@@ -82,6 +81,7 @@ def test_gold_stands_against_the_crowd(kind, method):
     result = aggregate(votes, gold=gold, kind=kind, method=method)
     answers = KINDS[kind].answers(result)
     assert {task: answers[task] for task in range(6)} == true_answers(kind, gold)
+    assert result.unreviewed.index.tolist() == list(range(6))
     reviewed = result.labels.iloc[:6]
     assert (reviewed.source == "gold").all() and (reviewed.status == "settled").all()
     assert (reviewed.confidence == 1).all() and (reviewed.priority == 0).all() and (reviewed.votes == 3).all()
@@ -94,7 +94,7 @@ def test_skill_is_learned_and_confidence_means_what_it_says(kind):
     accuracy = result.annotators.accuracy
     assert accuracy[["a0", "a1"]].min() > accuracy[["a4", "a5"]].max() + 0.1
     found = KINDS[kind].answers(result)
-    right = np.array([KINDS[kind].distance(found[task], wanted[task]) <= TOLERANCE.get(kind, 0.1) for task in wanted])
+    right = np.array([KINDS[kind].distance(found[task], wanted[task]) <= result.tolerance for task in wanted])
     confidence, settled = result.labels.confidence.to_numpy(), (result.labels.status == "settled").to_numpy()
     assert -0.3 < confidence.mean() - right.mean() < 0.03  # it allows for shared mistakes, and these share none
     assert confidence[right].mean() > confidence[~right].mean()
