@@ -1,6 +1,7 @@
 """Fitting the default model: the annotators, the domain vote and the weight between them, from the votes alone."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from label_studio_dav.consensus import anchoring
 from label_studio_dav.consensus.blend import Blend, Panel, as_opinion, fit_blend
 from label_studio_dav.consensus.blocks import Features
 from label_studio_dav.consensus.crowd import PRIOR_ACCURACY, Crowd
-from label_studio_dav.consensus.model import Model
+from label_studio_dav.consensus.level import ENOUGH_CHECKS, likely_rises, raised
+from label_studio_dav.consensus.model import CAUTION, Model
 from label_studio_dav.consensus.priority import priority
 from label_studio_dav.consensus.rows import column_means, log, lowest, normalise, row_sums, softmax
 from label_studio_dav.consensus.subtypes import fit_subtypes
@@ -22,6 +24,12 @@ LEAST_TASKS = 5
 CORRECTION_WEIGHT = 0.1
 """Of a task whose only own votes are changed prefills. These hold the annotators' slips and none of their assent."""
 ANCHOR = 0.2
+LONE = 20
+FLOOR = -0.3
+HOLD = 10
+PIN = 1
+SHARED = 1
+UNVERIFIED = 0.06
 STEPS, CONTENT_STEPS, ROUNDS = 20, 5, 2
 SHARES_STRENGTH = 100
 FLATTEN = 0.5
@@ -101,37 +109,75 @@ class _Fit:
         voted = (votes.per_task > 0) | self.is_gold
         shares = voted @ votes.with_gold(normalise(votes.counts())) + 1
         shares /= shares.sum()
+        self.first = shares
         self.expected = shares**FLATTEN / (shares**FLATTEN).sum()
         crowd = Crowd.unknown(votes.n_annotators, shares)
         self.model = Model(crowd, shares, np.exp(crowd.base), prefill_weight=_log_odds(PRIOR_ACCURACY, len(shares)))
-        self.checked = (votes.per_task > 1) | self.is_gold
-        # With few votes a task, EM can drift to explanations that fit as well and are far less plausible.
-        # So a share of each such task stays with the first, neutral reading of its votes.
-        self.held = ANCHOR / np.maximum(votes.per_task, 1)[:, None] ** 2
-        self.anchor = self.held * softmax(self.model.evidence(votes) + self.model.prior(votes, None))
+        self.checked = (votes.per_task > 1) | (self.is_gold & (votes.per_task > 0))
+        self.lone = (votes.per_task > 0) & ~self.checked
+        self.checks = np.count_nonzero(self.checked)
+        self.start = self.model = replace(self.model, crowd=self._first_skills())
+
+    def _first_skills(self) -> Crowd:
+        """Skills from the checked tasks alone, which EM would take too long to find among many lone votes."""
+        crowd, votes = self.model.crowd, self.votes.own.of_tasks(np.flatnonzero(self.checked))
+        lone_share = np.count_nonzero(self.lone) / max(np.count_nonzero(self.votes.per_task), 1)
+        if not lone_share or not self.checks:
+            return crowd
+        prior = log(column_means(votes.with_gold(normalise(votes.counts()))) + 0.01)
+        for _ in range(STEPS // 2):
+            crowd = crowd.with_skills(votes, votes.with_gold(softmax(crowd.evidence(votes) + prior)))
+        # Second votes often go to the hardest tasks, so a low level there says little of the rest.
+        crowd = raised(crowd, max(0, FLOOR - crowd.level))
+        return replace(crowd, level=lone_share * crowd.level, skill=lone_share * crowd.skill)
 
     def learn_annotators(self, steps: int) -> None:
-        """EM, with the domain vote as it stands. A lone vote teaches only as far as the content can check it."""
-        votes, weights = self.votes, self.checked.astype(float)
+        """EM, with the domain vote as it stands.
+
+        Lone votes cannot tell skill from the classes' shares, and they slow EM down. Yet they must count, since
+        overlap is no fair sample where doubtful tasks get the second votes. So `LONE` of them count for
+        each task that has a check, and more as far as the content can check them.
+        """
+        votes, n_lone = self.votes, np.count_nonzero(self.lone)
+        overlap = np.count_nonzero(votes.per_task > 1)
+        weights = self.checked + self.lone * min(1, LONE * self.checks / max(n_lone, 1))
         if self.domain is not None:
-            weights[~self.checked & ~np.isnan(self.domain[:, 0])] = self.model.trust**3
+            weights = np.maximum(weights, self.lone * ~np.isnan(self.domain[:, 0]) * self.model.trust**3)
+        shared = min(1, SHARED * self.checks / max(weights.sum(), 1))
+        # With few votes a task, EM can drift to habits that fit as well and are far less plausible.
+        # So a share of each such task stays with the first reading, in which people differ in accuracy at most.
+        held = ANCHOR / np.maximum(votes.per_task, 1)[:, None] ** 2
+        anchor = held * softmax(self.start.evidence(votes) + self.start.prior(votes, None))
         for _ in range(steps):
-            prior = self.model.prior(votes, self.domain)
+            model = self.model
+            prior = model.prior(votes, self.domain)
             if len(votes.prefilled):
-                copying = anchoring.copying(votes.prefilled, self.model.crowd, _independent(self.model, votes, prior))
-                self.model = replace(self.model, crowd=replace(self.model.crowd, copying=copying))
-            posterior = softmax(self.model.evidence(votes) + prior)
-            posterior *= 1 - self.held
-            posterior += self.anchor
-            posterior = votes.with_gold(posterior)
-            crowd = self.model.crowd.updated(votes.own, votes.unchanged, posterior * weights[:, None])
-            self.model = replace(self.model, crowd=crowd, prefill_weight=self._prefill_weight(posterior))
-            if self.domain is None and weights.any():
-                # Gold is often chosen for being hard or rare, so the shares come from overlap.
-                sizes = (votes.per_task > 1) @ posterior
-                pull = min(SHARES_STRENGTH, sizes.sum() / 4)
-                sizes += pull * self.expected + 5 * self.model.shares
+                copying = anchoring.copying(votes.prefilled, model.crowd, _independent(model, votes, prior))
+                model = replace(model, crowd=replace(model.crowd, copying=copying))
+            posterior = votes.with_gold(softmax(model.evidence(votes) + prior) * (1 - held) + anchor)
+            crowd = model.crowd.updated(votes.own, votes.unchanged, posterior * weights[:, None], shared=shared)
+            if self.domain is not None and self.checks and PIN:
+                crowd = raised(
+                    crowd, (1 - shared**PIN) * np.average(model.crowd.skill - crowd.skill, weights=votes.per_annotator)
+                )
+            self.model = replace(model, crowd=crowd, prefill_weight=self._prefill_weight(posterior))
+            if self.domain is None and overlap:
+                sizes = (votes.per_task > 0) @ posterior + min(SHARES_STRENGTH, overlap / 4) * self.expected
+                sizes += HOLD * n_lone * self.first
                 self.model = replace(self.model, shares=sizes / sizes.sum())
+
+    def _settle_level(self, opinions: np.ndarray, covered: np.ndarray, **options: Any) -> None:
+        rows = lowest(self.keys, self._telling(covered), 5000)
+        if self.checks >= ENOUGH_CHECKS or not len(rows):
+            return
+        crowd, votes = self.model.crowd, self.votes.blind.of_tasks(rows)
+        fit = partial(fit_blend, opinions[:, rows], shares=self.expected, **options)
+        trust = fit(votes.with_gold(softmax(crowd.evidence(votes)))).trust
+        rises = likely_rises(crowd, votes, opinions[:, rows], fit, self.checks)
+        chosen, suggested = (raised(crowd, rise * min(1, 3 * trust)) for rise in rises)
+        benefit = (chosen.accuracy(self.model.shares) - suggested.accuracy(self.model.shares)).sum()
+        self.start = replace(self.start, crowd=raised(self.start.crowd, chosen.level - crowd.level))
+        self.model = replace(self.model, crowd=chosen, doubt=benefit / max(self.votes.n_annotators, 1) / 2)
 
     def learn_domain(self, sources: Sources) -> dict[str, float]:
         """Make the domain vote, if anything can. Returns each voter's share in it."""
@@ -147,13 +193,18 @@ class _Fit:
             else:
                 raw = np.where(readable[:, None], sources.voter(lesson), np.nan)
                 opinions, names = as_opinion(raw)[None], ["voter"]
+            self._settle_level(opinions, readable, merit=panel.merit if panel else None)
+        elif given is not None:
+            self._settle_level(as_opinion(given)[None], ~np.isnan(given[:, 0]), expected=np.ones(1))
 
         for round_ in range(ROUNDS + 1):
             likelihood = self.votes.with_gold(softmax(self.model.crowd.evidence(self.votes.blind)))
             scores, trust, weights = np.full(likelihood.shape, np.nan), 0.0, {}
             if lesson is not None:
                 rows = self._telling(readable)
-                blend = fit_blend(opinions[:, rows], likelihood[rows], self.expected, merit=panel and panel.merit)
+                blend = fit_blend(
+                    opinions[:, rows], likelihood[rows], self.expected, merit=panel.merit if panel else None
+                )
                 if panel and round_ == ROUNDS and RELEARN and not sources.plain:
                     # The weights stay those of the first opinions, in which no task hears an echo of its own votes.
                     panel.relearn(
@@ -178,9 +229,8 @@ class _Fit:
     def finished(self, *, subtypes: bool) -> Model:
         """The model, with the parts that EM does not need."""
         votes, model = self.votes, self.model
-        checks = np.count_nonzero((votes.blind.per_task > 1) | (self.is_gold & (votes.per_task > 0)))
-        verified = 1 - (1 - model.trust) * 3 / (3 + checks + np.count_nonzero(votes.own.per_task > 1))
-        model = replace(model, confusion=model.crowd.typical(votes.per_annotator), verified=verified)
+        doubt = model.doubt + UNVERIFIED * (1 - model.trust) * 3 / (3 + self.checks)
+        model = replace(model, confusion=model.crowd.typical(votes.per_annotator), doubt=doubt)
         rows = lowest(self.keys, np.flatnonzero(votes.blind.per_task + self.is_gold > 1), _MOST_SUBTYPED)
         if not subtypes or len(rows) < 20:
             return model
@@ -232,13 +282,21 @@ class _Fit:
 def _believe(model: Model, votes: Votes, domain: np.ndarray | None, learned: dict[str, Any]) -> Belief:
     posterior, alone = model.posterior(votes, domain), None
     if domain is not None:
-        alone = np.where(np.isnan(domain), np.nan, model.hedged(softmax(model.content_prior(domain))))
+        alone = np.where(np.isnan(domain), np.nan, model.hedged(softmax(model.content_prior(domain)), 1))
     annotators = {"accuracy": model.crowd.accuracy(model.shares)}
     if len(votes.prefilled):
         independent = _independent(model, votes, model.prior(votes, domain))
         annotators |= anchoring.report(votes, model.crowd, independent, alone)
     worth = priority(posterior, model.confusion, votes.own.per_task)
-    return Belief(model.hedged(posterior), domain, alone, worth, annotators, learned["alpha0"], learned)
+    return Belief(
+        model.hedged(posterior, np.where(votes.per_task > 0, CAUTION, 1)),
+        domain,
+        alone,
+        worth,
+        annotators,
+        learned["alpha0"],
+        learned,
+    )
 
 
 def _independent(model: Model, votes: Votes, prior: np.ndarray) -> np.ndarray:

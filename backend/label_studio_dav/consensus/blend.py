@@ -12,6 +12,7 @@ from label_studio_dav.consensus.voters import Lesson
 
 SHARED_BIAS = 0.02
 """The gain, in nats a task, that content can show by predicting the annotators' shared mistakes alone."""
+SOFTNESS = 3
 PENALTY = 3.0
 WEAK_PENALTY = 0.02
 SHARES_STRENGTH = 100
@@ -51,22 +52,31 @@ class Panel:
             matrix = np.hstack(tables) if len(tables) > 1 else np.ascontiguousarray(tables[0])
             found["trees"] = out_of_bag_trees(lesson, matrix, targets)
         self.names = list(found)
-        self.opinions = np.array([self._standard(opinion) for opinion in found.values()])
+        self.opinions = np.array([self._as_opinion(fit, lesson.targets) for fit in found.values()])
         rows = lesson.sample(_MOST_CELLS // targets.shape[1])
-        agreement = np.tensordot(self.opinions[:, rows], targets[rows], 2).clip(0) ** 2
-        self.merit = agreement / max(agreement.max(), 1e-12)
+        fits = [fit[rows].ravel() for fit in found.values()]
+        merit = np.array([max(fit @ targets[rows].ravel(), 0) ** 2 / (fit @ fit + 1e-12) for fit in fits])
+        self.merit = merit / max(merit.max(), 1e-12)
 
     def relearn(self, targets: np.ndarray, wanted: np.ndarray) -> None:
         """Give the `wanted` kernels better targets."""
         for place, view in enumerate(self._views.values()):
             if wanted[place] and isinstance(view, KernelRidge):
-                self.opinions[place] = self._standard(view(self._centred(targets)))
+                self.opinions[place] = self._as_opinion(view(self._centred(targets)), targets)
+
+    def _mean(self, targets: np.ndarray) -> np.ndarray:
+        return self._lesson.weights @ targets / self._lesson.weights.sum()
 
     def _centred(self, targets: np.ndarray) -> np.ndarray:
-        return targets - self._lesson.weights @ targets / self._lesson.weights.sum()
+        return targets - self._mean(targets)
 
-    def _standard(self, opinion: np.ndarray) -> np.ndarray:
-        return opinion / max(np.sqrt(np.square(opinion[self._lesson.rows]).mean()), np.float32(1e-4))
+    def _as_opinion(self, fit: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """A regression's output as log-probabilities, eased away from 0, which it may overshoot; then standardised."""
+        mean = np.clip(self._mean(targets), 1e-4, 1 - 1e-4).astype(np.float32)
+        scores = np.arcsinh((fit + mean) / (SOFTNESS * np.sqrt(mean * (1 - mean))))
+        scores -= column_means(scores[self._lesson.rows])
+        scores -= row_sums(scores)[:, None] / scores.shape[1]
+        return scores / max(float(scores[self._lesson.rows].std()), 1e-3)
 
 
 def as_opinion(probabilities: np.ndarray) -> np.ndarray:
@@ -122,7 +132,7 @@ def fit_blend(
     first = np.concatenate([start, log(shares) if expected is None else np.zeros(classes)]) / unit
     bounds = [(0, None)] * size + [(None, None)] * classes
     found = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60, "ftol": 1e-8}).x
-    blend = Blend(*np.split(found * unit, [size]))
+    blend = Blend((found * unit)[:size], (found * unit)[size:])
     shrunk = _without_shared_bias(blend, opinions, likelihood)
     return shrunk if expected is None else replace(blend, trust=shrunk.trust)
 

@@ -19,7 +19,7 @@ from label_studio_dav.consensus.votes import NONE, Votes
 PRIOR_ACCURACY = 0.8
 PRIOR_COPYING = 0.5
 # The widths of the Gaussian priors, in log-odds.
-LEVEL_WIDTH, SKILL_WIDTH, BIAS_WIDTH, PATTERN_WIDTH = 0.5, 1.0, 0.4, 0.7
+LEVEL_WIDTH, SKILL_WIDTH, BIAS_WIDTH, PATTERN_WIDTH = 1.0, 1.0, 0.4, 0.7
 FORM_STRENGTH = 100
 """What the shared form is worth against an annotator's own counts, in votes for each class."""
 _MOST_COUNTS = 500_000  # of annotators times classes²; beyond it the counts are too thin to matter
@@ -117,8 +117,11 @@ class Crowd:
             return np.exp(self.base)
         return form.mistakes * ((weights[:, None] / form.total).T @ form.leaning) + np.diag(weights @ form.right)
 
-    def updated(self, own: Votes, accepted: Votes, posterior: np.ndarray) -> "Crowd":
-        """One M-step: a Newton step on each group of parameters. The rows of `posterior` may carry weights."""
+    def updated(self, own: Votes, accepted: Votes, posterior: np.ndarray, *, shared: float = 1) -> "Crowd":
+        """One M-step: a Newton step on each group of parameters. The rows of `posterior` may carry weights.
+
+        Confusions between classes take only `shared` of their step, as lone votes cannot tell them from a model's.
+        """
         annotator, label, counts = own.pairs.annotator, own.pairs.label, own.pairs.matrix.T @ posterior
         if len(accepted):
             pairs = accepted.pairs
@@ -130,10 +133,26 @@ class Crowd:
         seen, cell = sum_by(annotator, counts, people), annotator * size + label
         right = np.bincount(annotator, counts[np.arange(len(label)), label], people)
         said = np.bincount(cell, row_sums(counts), people * size).reshape(people, size)
-        crowd = self._with_skill(seen, right)._with_bias(seen, said)._with_pattern(seen, sum_by(label, counts, size).T)
-        if not self.counts.size:
-            return crowd
-        return replace(crowd, counts=sum_by(cell, counts, people * size).reshape(self.counts.shape))
+        crowd = self._with_skill(seen, right)._with_bias(seen, said)
+        pattern = crowd._next_pattern(seen, sum_by(label, counts, size).T)
+        counts = sum_by(cell, counts, people * size).reshape(self.counts.shape) if self.counts.size else self.counts
+        return replace(
+            crowd,
+            pattern=self.pattern + shared * (pattern - self.pattern),
+            counts=self.counts + shared * (counts - self.counts),
+        )
+
+    def with_skills(self, own: Votes, posterior: np.ndarray) -> "Crowd":
+        """One M-step for the skills alone."""
+        right = np.bincount(own.annotator, posterior[own.task, own.label], own.n_annotators)
+        return self._with_skill(sum_by(own.pairs.annotator, own.pairs.matrix.T @ posterior, own.n_annotators), right)
+
+    def log_prior(self) -> float:
+        """Of the annotators' skills and biases, up to a constant."""
+        return (
+            -float(np.square((self.skill - self.level) / SKILL_WIDTH).sum() + np.square(self.bias / BIAS_WIDTH).sum())
+            / 2
+        )
 
     @cached_property
     def _form(self) -> "_Form":
@@ -159,12 +178,12 @@ class Crowd:
         variance = (expected - squares) * size / (size - 1)  # the labels compete, so each moves less than alone
         return replace(self, bias=_newton(self.bias, said - expected, variance, BIAS_WIDTH))
 
-    def _with_pattern(self, seen: np.ndarray, pooled: np.ndarray) -> "Crowd":
+    def _next_pattern(self, seen: np.ndarray, pooled: np.ndarray) -> np.ndarray:
         form, size = self._form, len(pooled)
         expected = form.mistakes * ((seen / form.total).T @ form.leaning) + np.diag((seen * form.right).sum(axis=0))
         squares = form.mistakes**2 * ((seen / form.total**2).T @ form.leaning**2)
         variance = (expected - squares - np.diag((seen * form.right**2).sum(axis=0))) * size / (size - 1)
-        return replace(self, pattern=_newton(self.pattern, pooled - expected, variance, PATTERN_WIDTH))
+        return _newton(self.pattern, pooled - expected, variance, PATTERN_WIDTH)
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from label_studio_dav.consensus.blend import Blend, as_opinion
 from label_studio_dav.consensus.crowd import Crowd
-from label_studio_dav.consensus.rows import log, softmax
+from label_studio_dav.consensus.rows import log, row_maxima, softmax
 from label_studio_dav.consensus.subtypes import Subtypes
 from label_studio_dav.consensus.votes import Votes
 
 CORRELATION = 0.1
 """Annotators share mistakes, so n votes count as n / (1 + CORRELATION (n - 1))."""
 SUBTYPE_SHARE = 0.6
-MISLEADING = 0.02
-"""The share of tasks on which annotators and content alike point to a wrong class."""
-UNVERIFIED = 0.15
-"""The same, while neither overlap, gold nor content can check a single vote."""
+CAUTION = 0.7
+"""Where there are votes, log-odds above 1 count for this much of their face value, as they proved to on real crowds."""
+MISLEADING = 0.07
+"""Of the crowd's mistakes, the share that comes from tasks which mislead annotators and content alike."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Model:
         link: Turns the domain vote into a prior, where it is some voter's raw output.
         trust: From 0 to 1: how far the domain vote has proved itself.
         prefill_weight: What a prefill says of its task, in log-odds, where the domain vote cannot speak for it.
-        verified: From 0 to 1: how far the annotators could be checked.
+        doubt: What to take off the highest confidence, for want of a way to check the annotators.
     """
 
     crowd: Crowd
@@ -45,7 +46,7 @@ class Model:
     link: Blend | None = None
     trust: float = 0.0
     prefill_weight: float = 0.0
-    verified: float = 0.0
+    doubt: float = 0.0
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> "Model":
@@ -58,7 +59,7 @@ class Model:
             link=saved["link"] and Blend(np.array(saved["link"]["weights"]), np.array(saved["link"]["shift"])),
             trust=saved["trust"],
             prefill_weight=saved["prefill_weight"],
-            verified=saved["verified"],
+            doubt=saved["doubt"],
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -71,7 +72,7 @@ class Model:
             "link": self.link and {"weights": self.link.weights.tolist(), "shift": self.link.shift.tolist()},
             "trust": float(self.trust),
             "prefill_weight": float(self.prefill_weight),
-            "verified": float(self.verified),
+            "doubt": float(self.doubt),
         }
 
     def content_prior(self, domain: np.ndarray) -> np.ndarray:
@@ -104,7 +105,15 @@ class Model:
         evidence /= 1 + CORRELATION * np.maximum(votes.own.per_task - 1, 0)[:, None]
         return softmax(evidence + prior)
 
-    def hedged(self, posterior: np.ndarray) -> np.ndarray:
-        """The posterior, allowing for tasks that mislead everyone. The likeliest class stays the same."""
-        doubt = MISLEADING + (UNVERIFIED - MISLEADING) * (1 - self.verified)
-        return (1 - doubt) * posterior + doubt / len(self.shares)
+    def hedged(self, posterior: np.ndarray, caution: float | np.ndarray) -> np.ndarray:
+        """The posterior, less sure than the model is. The order of the classes stays the same."""
+        size, top = len(self.shares), np.clip(row_maxima(posterior), 1e-9, 1 - 1e-12)
+        odds = logit(top)
+        wanted = expit(np.minimum(odds, 1 + caution * (odds - 1)))
+        mistakes = 1 - self.shares @ np.diag(self.confusion)
+        doubt = 0.005 + MISLEADING * mistakes * (1 - 1 / size) + self.doubt
+        # What the likeliest class gives up goes to the others as they stood.
+        is_top = posterior > np.maximum(top - 1e-9, 0.5)[:, None]
+        cautious = np.where(is_top, wanted[:, None], posterior * ((1 - wanted) / (1 - top))[:, None])
+        evenness = doubt / (1 - 1 / size)
+        return (1 - evenness) * cautious + evenness / size

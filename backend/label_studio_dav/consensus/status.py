@@ -22,7 +22,7 @@ class Calibration:
 def calibrate(confidence: np.ndarray, right: np.ndarray) -> Calibration:
     """Fit to randomly drawn reviews, under a prior that the confidence was right as it stood."""
     design = np.column_stack([_log_odds(confidence), np.ones(len(confidence))])
-    start, precision = np.array([1.0, 0.0]), np.diag([1 / 0.25**2, 1 / 0.4**2])
+    start, precision = np.array([1.0, 0.0]), np.diag([1 / 0.18**2, 1 / 0.3**2])
     line = start.copy()
     for _ in range(50):
         stated = expit(design @ line)
