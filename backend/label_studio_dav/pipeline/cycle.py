@@ -68,9 +68,12 @@ def _work(run: Run) -> None:
     if not run.state.mirrored:
         return
     if run.state.connected:
-        voted = [task["id"] for task in run.stored.tasks.dirty(FEW + 1)]
+        voted = run.stored.tasks.dirty(FEW + 1)
         fit.update(run, lambda: _keep_up(run))
         publish.publish_tasks(run, voted if len(voted) <= FEW else [])
+    if (pause := run.state.importing_until - time.time()) > 0:
+        return run.again(pause)
+    if run.state.connected:
         publish.publish(run)
         tabs.add_tabs(run)
     steer.steer(run)
@@ -91,10 +94,11 @@ def _keep_up(run: Run) -> None:
     take_requests(run)
     with suppress(StudioError):  # the fit goes on, and the next pass finds what is left
         sync.read_tasks(run)
-        fresh = run.stored.tasks.get(run.touched[seen:][: 4 * FEW])
-        if fit.apply(run, list(fresh.values())):
-            publish.publish_tasks(run, list(fresh))
-        steer.steer(run)
+        fresh = list(run.stored.tasks.get(run.touched[seen:][: 4 * FEW]).values())
+        if fit.apply(run, fresh):
+            publish.publish_tasks(run, fresh)
+        if time.time() >= run.state.importing_until:
+            steer.steer(run)
 
 
 def explain(error: Exception) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from label_studio_dav.store.outcomes import Outcome
 from label_studio_dav.studio.client import BULK_TIMEOUT, StudioError
 from label_studio_dav.studio.config import Config
 from label_studio_dav.studio.results import CONSENSUS, PREFILL, write_result
-from label_studio_dav.studio.tasks import Prediction, Task
+from label_studio_dav.studio.tasks import Prediction, Task, is_imported
 
 # How much a write matters. Each level is written before the one below it.
 LABEL, STATUS, SCORE = 3, 2, 1
@@ -64,9 +64,10 @@ def plan(run: Run) -> None:
             mirror.mark(ids, unpublished=level)
 
 
-def publish_tasks(run: Run, ids: Sequence[int]) -> None:
-    """Write for a few tasks, ahead of any backlog."""
-    _write_singly(run, list(run.stored.tasks.get(ids).values()), time.time() + SLICE_SECONDS)
+def publish_tasks(run: Run, tasks: Sequence[Task]) -> None:
+    """Write for a few tasks that people have just worked on, ahead of any backlog."""
+    current = run.stored.tasks.get([task["id"] for task in tasks if not is_imported(task)])
+    _write_singly(run, list(current.values()), time.time() + SLICE_SECONDS)
 
 
 def publish(run: Run) -> None:

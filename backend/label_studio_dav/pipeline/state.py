@@ -67,6 +67,8 @@ class State(BaseModel):
     costs: Costs = Costs()
     restore_version: str | None = None
     """The project's `model_version`, while a call of ours may have cleared it."""
+    importing_until: float = 0
+    """Until when more of an import may be on its way. See `sync.IMPORT_PAUSE`."""
     unsure: bool = False
     """Whether a write may have been applied without our hearing of it."""
     weigh_bulk: bool = False

@@ -17,12 +17,16 @@ from label_studio_dav.pipeline.state import State, digest
 from label_studio_dav.settings import extra_parameters
 from label_studio_dav.studio.client import StudioError
 from label_studio_dav.studio.results import is_ours
-from label_studio_dav.studio.tasks import Task, keep_origins
+from label_studio_dav.studio.tasks import Task, is_imported, keep_origins
 
 PAGE = 1000
 BACKGROUND_PAGE = 400
 # A task's `updated_at` is set before its transaction commits, so each read reaches back a little.
 MARGIN = timedelta(seconds=3)
+# On SQLite, Label Studio drops the annotations of an import that meets any other write. Imports often come in parts,
+# so after one we write nothing of our own accord for about as long as a like part would take to arrive.
+IMPORT_PAUSE = 3.0
+IMPORT_PAUSE_PER_TASK = 0.004
 
 
 def read_project(run: Run) -> None:
@@ -46,7 +50,8 @@ def read_project(run: Run) -> None:
     state.title, state.label_config = project["title"] or "", project["label_config"] or "<View/>"
     state.overlap, state.model_version = project["maximum_annotations"], project["model_version"]
     state.shows_predictions = project["show_collab_predictions"]
-    if time.time() - state.settings_at >= run.context.environment.poll_seconds:
+    is_due = time.time() - state.settings_at >= run.context.environment.poll_seconds
+    if not state.settings_at or (is_due and time.time() >= state.importing_until):  # this read writes there too
         _read_settings(run)
 
 
@@ -192,6 +197,10 @@ def _absorb(run: Run, fresh: list[Task], expected: Sequence[int] = ()) -> None:
         elif old != task:
             other_changes.append(task)
     gone = sorted(set(expected) - {task["id"] for task in fresh})
+    if state.mirrored and (imported := sum(task["id"] not in known and is_imported(task) for task in fresh)):
+        state.importing_until = (
+            max(state.importing_until, time.time() + IMPORT_PAUSE) + IMPORT_PAUSE_PER_TASK * imported
+        )
     if new_evidence or gone:
         state.changed += len(new_evidence) + len(gone)
         state.changed_at = time.time()

@@ -67,6 +67,11 @@ def parse_task(raw: Mapping[str, Any]) -> Task:
     )
 
 
+def is_imported(task: Task) -> bool:
+    """Whether the task came with its annotations and has had no other since."""
+    return bool(task["annotations"]) and all(annotation["imported"] for annotation in task["annotations"])
+
+
 def keep_origins(task: Task, earlier: Task) -> None:
     """Carry over what Label Studio forgets once a prediction changes or goes, or an import is edited."""
     known = {annotation["id"]: annotation for annotation in earlier["annotations"]}
