@@ -114,12 +114,15 @@ def voters(data: Path) -> None:
             start = time.process_time()
             labels = aggregate(votes, content, gold=gold, voter=voter).labels["label"]
             seconds = time.process_time() - start
-            by_dav = aggregate(votes, content, gold=gold, voter=voter, alpha0=1).labels["label"]
+            dav = aggregate(votes, content, gold=gold, voter=voter, alpha0=1)
+            by_dav = dav.labels["label"]
+            added = aggregate(votes, content, gold=gold, domain_votes=dav.domain_votes).labels["label"]
             rows.setdefault(f"`{voter}`", {})[name] = {
                 "`dav`, no vote": accuracy(by_dav, rest),
                 "`dav`, two votes": accuracy(by_dav, voted),
                 "`auto`, no vote": accuracy(labels, rest),
                 "`auto`, two votes": accuracy(labels, voted),
+                "Added to `auto`": accuracy(added, voted),
                 "Seconds": seconds,
             }
     print(markdown(pd.DataFrame({voter: pd.DataFrame(sets).mean(axis=1) for voter, sets in rows.items()}).T))

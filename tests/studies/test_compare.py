@@ -76,3 +76,10 @@ def test_comparisons_need_no_task_column():
     pairs = pd.DataFrame({"left": ["a", "b", "a"], "right": ["b", "c", "c"], "label": ["a", "b", "a"]})
     result = compare(pd.concat([pairs.assign(annotator=name) for name in "xyz"]), gold=pairs[:2], kind="pairwise")
     assert (result.tasks, result.scored, result.entries[0].rank) == (3, 2, 1)
+
+
+def test_a_method_that_refuses_the_votes_is_left_out_with_its_reason():
+    votes = pd.DataFrame({"task": 1, "annotator": range(5000), "label": ["x", "y"] * 2500})
+    result = compare(votes, method="majority", methods=["mmsr"])
+    assert [entry.method for entry in result.entries] == ["majority"]
+    assert "pairs of annotators" in result.notes[0]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -206,9 +207,15 @@ def _load(
         progress(f"Reading project {name}")
         return project_tables(Context(), int(name), options.control), []
     inputs = load_inputs(source, **paths, options=options, progress=progress)
-    content = inputs.content(progress)
+    notes = list(inputs.notes)
+
+    def content(keep: Any) -> Any:
+        data = None if inputs.data is None else inputs.data[inputs.data.index.isin(keep)]
+        found = replace(inputs, data=data).content(progress)
+        notes.extend(found.notes if found else ())
+        return found
+
     arguments = {"votes": inputs.votes, "tasks": content, "gold": inputs.gold, "domain_votes": inputs.domain_votes}
-    notes = [*inputs.notes, *(content.notes if content else ())]
     return arguments | {"kind": inputs.kind.name, "classes": inputs.classes}, notes
 
 

@@ -15,9 +15,8 @@ from label_studio_dav.answers.kind import Answer, Kind
 from label_studio_dav.consensus.intervals import share_interval
 from label_studio_dav.consensus.methods import METHODS
 from label_studio_dav.errors import InputError
-from label_studio_dav.features import Content
 from label_studio_dav.studies.report import Report
-from label_studio_dav.studies.sample import content_of, domain_votes_of, draw, sampling_note, scoring_gold
+from label_studio_dav.studies.sample import Tasks, content_of, domain_votes_of, draw, sampling_note, scoring_gold
 
 MAX_TASKS = 20_000
 
@@ -79,7 +78,7 @@ class Comparison(Report):
 
 def compare(
     votes: pd.DataFrame,
-    tasks: pd.DataFrame | Content | None = None,
+    tasks: Tasks = None,
     *,
     gold: pd.DataFrame | None = None,
     kind: str = "choice",
@@ -123,17 +122,22 @@ def compare(
         # A method that ignores the domain vote is not charged the time to fit one.
         given = domain if name not in METHODS or METHODS[name].uses_domain else {}
         start = time.perf_counter()
-        result = aggregate(
-            votes, kind=kind, method=name, alpha0=alpha0 if name == "dav" else "auto", **given, **options
-        )
+        try:
+            weight = alpha0 if name == "dav" else "auto"
+            result = aggregate(votes, kind=kind, method=name, alpha0=weight, **given, **options)
+        except InputError as error:
+            if name == current:
+                raise
+            notes.append(f"{name} is left out. {error}")
+            continue
         seconds[name] = time.perf_counter() - start
         by_task = answers.answers(result)
         found[name] = pd.Series([by_task.get(task) for task in voted.tolist()], voted, dtype=object)
 
     measure, standings = _standings(answers, found, {task: truth[task] for task in scored.tolist()})
     entries = [
-        Entry(name, seconds[name], {other: _agreement(found[name], found[other]) for other in names}, **standings[name])
-        for name in names
+        Entry(name, seconds[name], {other: _agreement(found[name], found[other]) for other in found}, **standings[name])
+        for name in found
     ]
     entries.sort(key=lambda entry: entry.rank or 0)
     notes += sampling_note(max_tasks, total) if total > max_tasks else []

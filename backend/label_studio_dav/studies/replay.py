@@ -12,9 +12,16 @@ from label_studio_dav.answers import KINDS
 from label_studio_dav.answers.choice import Choice
 from label_studio_dav.consensus.intervals import share_interval
 from label_studio_dav.errors import InputError
-from label_studio_dav.features import Content
 from label_studio_dav.studies.report import Report
-from label_studio_dav.studies.sample import ENOUGH, content_of, domain_votes_of, draw, sampling_note, scoring_gold
+from label_studio_dav.studies.sample import (
+    ENOUGH,
+    Tasks,
+    content_of,
+    domain_votes_of,
+    draw,
+    sampling_note,
+    scoring_gold,
+)
 
 MAX_TASKS = 5_000
 MAX_OVERLAP = 5
@@ -91,7 +98,7 @@ class Replay(Report):
 
 def replay(
     votes: pd.DataFrame,
-    tasks: pd.DataFrame | Content | None = None,
+    tasks: Tasks = None,
     *,
     gold: pd.DataFrame | None = None,
     max_tasks: int = MAX_TASKS,

@@ -1,7 +1,8 @@
 """The part of a project that a study works on, so that its time is bounded."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pandas as pd
 from label_studio_dav.errors import InputError
 from label_studio_dav.features import Content, read_content
 
+Tasks: TypeAlias = pd.DataFrame | Content | Callable[[pd.Index], Content | None] | None
+"""As `aggregate` takes them, or a function that reads the content of just the tasks that a study picks."""
 ENOUGH = 30
 """The fewest tasks worth scoring on, where there is a choice."""
 
@@ -34,10 +37,12 @@ def sampling_note(drawn: int, total: int) -> list[str]:
     ]
 
 
-def content_of(tasks: Any, keep: pd.Index) -> Content | None:
+def content_of(tasks: Tasks, keep: pd.Index) -> Content | None:
     """The content of these tasks alone, read once for all the fits."""
     if tasks is None:
         return None
+    if callable(tasks):
+        return tasks(keep)
     if isinstance(tasks, Content):
         rows = np.flatnonzero(tasks.index.isin(keep))
         _check_overlap(tasks.index, keep, len(rows))
