@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 from label_studio_dav import InputError
 from label_studio_dav.cli import app
 from label_studio_dav.studies.replay import Replay
+from tests.live.harness import planted
+from tests.pipeline.projects import context_in, fitted, voted
 from tests.studies.crowds import crowd
 
 FILES = "out/votes.csv --tasks out/tasks.csv --gold out/truth.csv"
@@ -36,6 +38,15 @@ def test_simulated_files_feed_replay_and_compare():
     assert Replay.from_json(json.loads(run(f"replay {FILES} --method majority --json"))).scored == 60
     assert "Clearly behind" in run(f"compare {FILES} --methods mace,glad")
     assert "cannot be ranked" in run("compare out/votes.csv")
+
+
+def test_a_project_is_studied_with_its_own_settings(tmp_path, monkeypatch):
+    data, truth = planted(40)
+    with fitted(context_in(tmp_path), [voted(n, [truth[n]] * 3, data[n]) for n in range(40)], method="mace"):
+        monkeypatch.setenv("DAV_DATA_DIR", str(tmp_path))
+        monkeypatch.delenv("DAV_DATABASE_URL", raising=False)
+        assert "Same as mace" in run("compare 1")
+        assert "held out from each of 40 tasks" in run("replay 1")
 
 
 def test_a_table_as_people_save_it_gives_the_same_votes(labelled):

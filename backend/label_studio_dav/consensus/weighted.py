@@ -55,7 +55,7 @@ def mace(votes: Votes) -> Weighing:
     """Hovy et al. (2013): an annotator knows the answer with some competence, and otherwise guesses by habit.
 
     Fitted by variational Bayes, with a Beta(0.5, 0.5) prior on competence. The Dirichlet prior on habits is stronger
-    than the authors' 10: the model takes classes to be equally common, and would else put a common one down to habit.
+    than the usual 10: the model takes classes to be equally common, and would else put a common one down to habit.
     """
     pairs, size = votes.pairs, votes.n_annotators
     cast = np.bincount(pairs.of_vote)
