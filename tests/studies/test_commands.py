@@ -44,6 +44,7 @@ def test_a_project_is_studied_with_its_own_settings(tmp_path, monkeypatch):
     data, truth = planted(40)
     with fitted(context_in(tmp_path), [voted(n, [truth[n]] * 3, data[n]) for n in range(40)], method="mace"):
         monkeypatch.setenv("DAV_DATA_DIR", str(tmp_path))
+        monkeypatch.setenv("LABEL_STUDIO_API_KEY", "unused")
         monkeypatch.delenv("DAV_DATABASE_URL", raising=False)
         assert "Same as mace" in run("compare 1")
         assert "held out from each of 40 tasks" in run("replay 1")
