@@ -127,8 +127,9 @@ def _words(ballots: Ballots, texts: list[str]) -> _Words:
         task = ballots.index[written.argmax()]
         raise InputError(f"The answers to task {task} have over {MAX_TASK_WORDS:,} words together, which is the limit.")
     spelling, spellings = code(list(chain.from_iterable(tokens)))
+    word, vocabulary = code(list(map(_word, spellings)))
     # Longer words get higher ids, and so win ROVER's ties.
-    ids = code([f"{len(word):09}{word}" for word in map(_word, spellings)])[0][spelling] + 1
+    ids = np.argsort(np.argsort(list(map(len, vocabulary)), kind="stable"))[word[spelling]] + 1
     sequences, flat = Sequences(panel.task, length, ids), ids.tolist()
     lists = [flat[start : start + size] for start, size in zip(sequences.start.tolist(), length.tolist(), strict=True)]
     return _Words(sequences, lists, spelling, spellings)

@@ -43,7 +43,7 @@ class Alignment:
 def align(sequences: Sequences, order: np.ndarray) -> Alignment:
     """Add each task's votes to its slots one by one, by rising `order`, each at the least edit distance."""
     ranked = np.lexsort((order, sequences.task))
-    words, start = np.append(sequences.words, GAP), sequences.start
+    words, start = np.append(sequences.words, GAP).astype(np.int32), sequences.start
     parts = [np.empty((4, 0), np.int64)]
     for votes in _batches(sequences, ranked):
         positions, width = _align_batch(words, start[votes], sequences.length[votes])
@@ -56,7 +56,7 @@ def align(sequences: Sequences, order: np.ndarray) -> Alignment:
     widths = np.zeros(sequences.task.max(initial=-1) + 1, np.int64)
     np.maximum.at(widths, task, column + 1)
     slot = (np.cumsum(widths) - widths)[task] + column
-    return Alignment(slot, vote, position, words[position], np.arange(len(widths)).repeat(widths))
+    return Alignment(slot, vote, position, words[position].astype(np.int64), np.arange(len(widths)).repeat(widths))
 
 
 def _batches(sequences: Sequences, ranked: np.ndarray) -> Iterator[np.ndarray]:
@@ -95,8 +95,9 @@ def _trace(
     A word is free in a slot that already holds it, and so is a gap.
     """
     n_tasks, n_slots, _ = slots.shape
-    skip = np.pad((slots != GAP).all(axis=2), ((0, 0), (1, 0))).astype(np.int32)
-    skipped = skip.cumsum(axis=1, dtype=np.int32)
+    small = np.min_scalar_type(-n_slots - words.shape[1] - 2)  # narrow integers are several times as fast
+    skip = np.pad((slots != GAP).all(axis=2), ((0, 0), (1, 0))).astype(small)
+    skipped = skip.cumsum(axis=1, dtype=small)
     moves = np.ones((words.shape[1] + 1, n_tasks, n_slots + 1), np.int8)  # 0 pair, 1 skip a slot, 2 open one
     by_vote, cost = np.ascontiguousarray(slots.transpose(2, 0, 1)), skipped
     for word in range(words.shape[1]):
@@ -105,7 +106,7 @@ def _trace(
         np.minimum(cost[:, 1:], paired, out=cost[:, 1:])
         cost = skipped + np.minimum.accumulate(cost - skipped, axis=1)
         moves[word + 1, :, 0] = 2
-        moves[word + 1, :, 1:] = (cost[:, 1:] != paired) * (1 + (cost[:, 1:] != cost[:, :-1] + skip[:, 1:]))
+        moves[word + 1, :, 1:] = (cost[:, 1:] != paired) * (np.int8(1) + (cost[:, 1:] != cost[:, :-1] + skip[:, 1:]))
 
     tasks, row, column = np.arange(n_tasks), length.copy(), width.copy()
     backwards, count = [np.full((2, n_tasks), -1)], np.zeros(n_tasks, np.int64)
