@@ -27,6 +27,8 @@ def demo(
     from label_studio_dav.demo.label_studio import LOGIN, VERSION, LocalStudio, default_home, install
     from label_studio_dav.demo.project import run_team
     from label_studio_dav.demo.service import LocalService
+    from label_studio_dav.web.console import PATH
+    from label_studio_dav.web.console.access import console_password
 
     os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
     with _cleaning_up() as stack:
@@ -44,7 +46,7 @@ def demo(
             return
         project = f"{studio.url}/projects/{scores.project}/data"
         typer.echo(f"\nLabel Studio  {project}\n  email       {LOGIN}\n  password    {studio.password}")
-        typer.echo(f"Console       {service.url}\n  password    {service.context.store.secret('console')}")
+        typer.echo(f"Console       {service.url}{PATH}/\n  password    {console_password(service.context.store)}")
         typer.echo('\nIn Label Studio, "Label All Tasks" opens the unlabelled ones. Ctrl-C stops and deletes it all.')
         while service.server.poll() is None:
             time.sleep(0.5)
