@@ -20,6 +20,7 @@ _MAX_FIELDS = 500  # of one nested column; dictionaries keyed by ids would other
 _PROSE_LENGTH = 40
 _SAMPLE = 2000
 _MOST = 0.9
+_NESTED = (dict, list, tuple, np.ndarray)
 
 _PATTERNS: dict[ContentType, str] = {
     "image": r"(?i)^data:image/|^[^\n]*\.(?:jpe?g|png|gif|bmp|webp|tiff?|avif)(?:[?#&]\S*)?$",
@@ -131,6 +132,10 @@ def _split_nested(name: str, values: pd.Series, declared: ContentType | None) ->
 
 def _split_records(name: str, values: pd.Series, declared: ContentType | None) -> Iterator[Column]:
     """A column for each field. Where a cell has several rows, numbers are averaged and strings joined."""
+    if (flat := _flat_table(values.tolist())) is not None:
+        for key in sorted(flat.columns, key=str):
+            yield from split_column(f"{name}.{key}", flat[key], declared)
+        return
     fields: dict[str, dict[int, list[Any]]] = {}
     for row, cell in enumerate(values):
         for path, leaf in _leaves(cell, name):
@@ -138,6 +143,15 @@ def _split_records(name: str, values: pd.Series, declared: ContentType | None) -
     for path in sorted(sorted(fields, key=lambda path: (-len(fields[path]), path))[:_MAX_FIELDS]):
         merged = pd.Series({row: _merge(leaves) for row, leaves in fields[path].items()})
         yield from split_column(path, merged.reindex(range(len(values))), declared)
+
+
+def _flat_table(cells: list[Any]) -> pd.DataFrame | None:
+    """The cells as rows, which is many times quicker, if each is one record of plain values."""
+    if not all(type(cell) is dict for cell in cells) or len(set().union(*cells)) > _MAX_FIELDS:
+        return None
+    table = pd.DataFrame(cells).dropna(axis=1, how="all")
+    is_plain = all(column.dtype != object or infer_dtype(column) == "string" for _, column in table.items())
+    return table if is_plain else None
 
 
 def _merge(leaves: list[Any]) -> Any:
@@ -178,7 +192,7 @@ def _vector(cell: Any) -> np.ndarray | None:
 
 
 def _is_nested(cell: Any) -> bool:
-    return isinstance(cell, dict | list | tuple | np.ndarray)
+    return isinstance(cell, _NESTED)
 
 
 def _is_number(value: Any) -> bool:

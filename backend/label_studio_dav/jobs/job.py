@@ -1,5 +1,6 @@
 """The one job, as both kinds of worker run it."""
 
+import gc
 import logging
 import os
 import sys
@@ -36,3 +37,5 @@ def prepare() -> None:
     sys.setswitchinterval(0.0005)  # or each query for a new vote would wait 5 ms for a fitting thread to yield
     errands.watch(worker_context().store)
     load_sdk()
+    gc.freeze()
+    gc.set_threshold(100_000)  # a fit makes millions of objects, which each collection would walk

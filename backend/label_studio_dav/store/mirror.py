@@ -1,9 +1,10 @@
 """A project's tasks as Label Studio last showed them, and what remains to be done for each."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, delete, func, select, update
+from sqlalchemy import ColumnElement, Text, and_, delete, func, select, type_coerce, update
 
 from label_studio_dav.store.connection import BATCH, Database, batches, upsert
 from label_studio_dav.store.tables import outcomes, tasks
@@ -103,9 +104,10 @@ class Mirror:
                 )
 
     def _first(self, limit: int, condition: ColumnElement[bool]) -> list[Any]:
-        query = select(tasks.c.body).where(self._mine, condition).order_by(tasks.c.id).limit(limit)
+        query = select(type_coerce(tasks.c.body, Text)).where(self._mine, condition).order_by(tasks.c.id).limit(limit)
         with self._database.reading() as connection:
-            return list(connection.scalars(query))
+            # Parsed as one list, the tasks share their keys, which saves a fit time and memory.
+            return list(json.loads(f"[{','.join(connection.scalars(query))}]"))
 
     def _range(self, after: int, upto: int | None) -> ColumnElement[bool]:
         bounds = ([tasks.c.id > after] if after else []) + ([] if upto is None else [tasks.c.id <= upto])
