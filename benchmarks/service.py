@@ -82,6 +82,16 @@ def votes_across_a_refit(site, service, project, spare):
     return times
 
 
+def commands(service, project, folder):
+    """Seconds for each command, from a cold start."""
+    lines = ["--help", "status", "doctor", f"configure {project.id} --set price_per_vote=1", f"audit {project.id}"]
+    lines += [f"export {project.id} --output {folder / 'labels.csv'}"]
+    for line in lines:
+        began = time.time()
+        service.run(*line.split())
+        yield line.split()[0], time.time() - began
+
+
 def own_share(site, service, project, spare):
     """Processor seconds of the pass that takes one vote to its prediction, with the worker in this process."""
     times = []
@@ -123,6 +133,8 @@ def main():
                 print(
                     f"A vote to its prediction{name}: median {statistics.median(times):.1f} s, most {max(times):.1f} s"
                 )
+            service.settle(project, 3600)
+            print(", ".join(f"{name} {seconds:.2f} s" for name, seconds in commands(service, project, folder)))
             service.settle(project, 3600)
         print(f"Our own processor time for one vote: {1000 * own_share(site, service, project, spare):.0f} ms")
 

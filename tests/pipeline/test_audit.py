@@ -4,9 +4,10 @@ from scipy.stats import binomtest
 
 from label_studio_dav.consensus.forecast import votes_to_settle
 from label_studio_dav.consensus.intervals import share_interval
-from label_studio_dav.pipeline import fit
+from label_studio_dav.pipeline import fit, steer
 from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.pipeline.cycle import take_requests
+from label_studio_dav.pipeline.outcomes import is_blind
 from label_studio_dav.pipeline.status import project_status
 from tests.live.harness import PETS, planted
 from tests.pipeline.projects import BORN, fitted, voted
@@ -61,6 +62,22 @@ def test_the_audit_backs_the_model_only_while_it_is_right(context):
         assert audit_summary(run.stored, run.state)["backs_model"]
         review(run, [PETS[PETS.index(label) - 1] for label in truth], drawn[:10])
         assert not audit_summary(run.stored, run.state)["backs_model"]
+
+
+def test_tasks_close_on_the_domain_vote_only_while_the_audit_backs_it(context):
+    def closed():
+        moves = steer.plan(run, steering=True)
+        return {move.task for move in moves if move.is_labeled and not move.annotations}
+
+    tasks, truth = simulated(300, spread=0.3, accuracy=0.95, votes=3)
+    tasks[200:] = [each | {"annotations": []} for each in tasks[200:]]
+    with fitted(context, tasks, budget="steer", close_on_model=True) as run:
+        assert closed() == set()
+        assert "audit does not back it" in project_status(run.stored)["warnings"][-1]
+        review(run, truth, run.stored.reviews.draw(60))
+        unseen = closed() - set(run.stored.reviews.decisions())
+        assert len(unseen) > 40
+        assert not any(is_blind(task, BORN, run.state.settings) for task in unseen)
 
 
 def test_the_ledger_adds_up(context):

@@ -23,7 +23,7 @@ def steer(run: Run) -> None:
     if steering != state.steering or (state.moves and not moves):
         state.steer_stale, state.next_plan_at = True, 0
     if state.steer_stale and time.time() >= state.next_plan_at:
-        moves = _plan(run, steering)
+        moves = plan(run, steering)
     until = time.time() + SLICE_SECONDS
     while moves and time.time() < until:
         run.tell(f"{'Steering' if steering else 'Restoring'} the queue: {state.moves:,} tasks to go")
@@ -36,7 +36,8 @@ def steer(run: Run) -> None:
         run.again(0 if state.moves else state.next_plan_at - time.time())
 
 
-def _plan(run: Run, steering: bool) -> list[Move]:
+def plan(run: Run, steering: bool) -> list[Move]:
+    """The next moves, to steer the queue or else to hand it back."""
     state, started = run.state, time.time()
     slots = [Slot(*row) for row in run.stored.tasks.queue()]
     if steering:
