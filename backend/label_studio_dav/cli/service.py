@@ -13,19 +13,23 @@ if TYPE_CHECKING:
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 9090,
+    new_password: Annotated[bool, typer.Option("--new-password", help="Replace the console's password.")] = False,
 ) -> None:
     """Run the ML backend and the console. Without DAV_REDIS_URL, it runs its own worker too."""
     from label_studio_dav.web.backend import Backend
 
-    run_server(host, port, Backend)
+    run_server(host, port, Backend, new_password)
 
 
-def run_server(host: str, port: int, backend: "type[Backend]") -> None:
+def run_server(host: str, port: int, backend: "type[Backend]", new_password: bool = False) -> None:
     """Serve, answering Label Studio with `backend`, and say where."""
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.web import server
+    from label_studio_dav.web.console import PATH
+    from label_studio_dav.web.console.access import console_password
 
     context = Context()
+    password = console_password(context.store, renew=new_password)
     name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     address = f"http://{name}:{port}"
 
@@ -34,6 +38,7 @@ def run_server(host: str, port: int, backend: "type[Backend]") -> None:
         typer.echo(
             f"Add it on a project's Model page, or run: label-studio-dav connect PROJECT_ID --backend-url {address}"
         )
+        typer.echo(f"Console: {address}{PATH}/ with the password {password}")
 
     server.serve(context, host, port, ready, backend)
 

@@ -58,6 +58,8 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
     required, two such people or a review settle that.
     """
     brief, config = evidence.briefs[task], evidence.config
+    for name in set(evidence.rejected(task)) & set(found):
+        found[name]["status"] = "disputed"
     by_people = {name: verdict for name, verdict in found.items() if verdict["source"] not in (None, "model")}
     usable = by_people or {name: verdict for name, verdict in found.items() if verdict["source"]}
     visible = visible_questions(config, {name: verdict["answer"] for name, verdict in usable.items()}, brief.data)

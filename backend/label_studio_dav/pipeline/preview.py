@@ -8,7 +8,9 @@ from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.options import fit_options
 from label_studio_dav.pipeline.report import brief, delivered_answers
+from label_studio_dav.pipeline.state import State
 from label_studio_dav.settings import ProjectSettings
+from label_studio_dav.studio.config import Question
 
 GRID = (0, 0.5, 1, 1.5, 2, 3, 5, 10)
 LISTED = 200
@@ -19,6 +21,12 @@ def with_alpha0(settings: ProjectSettings, alpha0: float | str) -> ProjectSettin
     """The settings with this α₀. A number takes the place of any method that has no such weight."""
     keep = alpha0 == "auto" or settings.method == "dav"
     return settings.model_copy(update={"alpha0": alpha0, "method": settings.method if keep else "auto"})
+
+
+def weighted_questions(state: State) -> list[Question]:
+    """The controls on which a number for α₀ has an effect."""
+    settings = with_alpha0(state.settings, 1)
+    return [question for question in state.config.questions if fit_options(settings, question)["alpha0"] != "auto"]
 
 
 def preview_alpha0(
@@ -32,9 +40,7 @@ def preview_alpha0(
     numbers = sorted({*GRID, *further, *([] if settings.alpha0 == "auto" else [settings.alpha0])})
     changes: dict[Any, list[tuple[int, str, str, str]]] = {value: [] for value in ("auto", *numbers)}
     compared: set[int] = set()
-    for question in state.config.questions:
-        if fit_options(with_alpha0(settings, 1), question)["alpha0"] == "auto":
-            continue
+    for question in weighted_questions(state):
         kind, arguments, before = question.kind, evidence.arguments(question), now.get(question.name, {})
         voted = sorted({vote.task for vote in evidence.ballots[question.name].votes} & set(before))
         compared.update(voted)

@@ -14,7 +14,7 @@ from label_studio_dav.pipeline.state import State
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.store.connection import batches
 
-CONFUSIONS = 8
+CONFUSIONS = 5
 EXAMPLES = 3
 LISTED = 200
 """Labels that are listed as differing from majority vote. All are counted."""
@@ -102,7 +102,7 @@ def _against_majority(
     ]
     ours = [(task, answer) for task, answer in differing if task not in gold]
     return {
-        "clear": len(clear),
+        "led": len(clear),
         "tied": leaders["task"].nunique() - len(clear),
         "differ": len(ours),
         "by_gold": len(differing) - len(ours),

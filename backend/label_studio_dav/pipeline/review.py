@@ -1,6 +1,5 @@
 """What the team lead chooses among when reviewing a task, and what a choice records."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -152,4 +151,4 @@ def _neutral(question: Question, task: Task, given: list[Answer]) -> list[Answer
 
 
 def _distinct(answers: list[Answer]) -> list[Answer]:
-    return list({json.dumps(answer, sort_keys=True): answer for answer in answers if answer is not None}.values())
+    return [answer for n, answer in enumerate(answers) if answer is not None and answers.index(answer) == n]

@@ -19,10 +19,10 @@ def record_refusal(stored: ProjectStore, message: str) -> None:
     stored.put(refused={"message": message, "at": time.time()})
 
 
-def revision(stored: ProjectStore) -> list[Any]:
+def revision(stored: ProjectStore) -> dict[str, Any]:
     """A JSON value that changes whenever an outcome may have."""
     state = State.load(stored)
-    return [state.created_at, state.fitted_for, state.fits, state.changed_at, stored.tasks.count_dirty()]
+    return {"inputs": state.fitted_for, "fits": state.fits, "at": state.changed_at, "dirty": stored.tasks.count_dirty()}
 
 
 def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:

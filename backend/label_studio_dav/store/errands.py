@@ -58,6 +58,11 @@ class Errands:
         with self._database.writing() as connection:
             upsert(connection, errands, [row | fresh], keep=("lease_until", "seconds"))
 
+    def forget(self, project: int, name: str) -> None:
+        """Drop an errand with its result or error."""
+        with self._database.writing() as connection:
+            connection.execute(delete(errands).where(errands.c.project == project, errands.c.name == name))
+
     def any_due(self) -> bool:
         """Whether some errand waits for a worker."""
         with self._database.reading() as connection:

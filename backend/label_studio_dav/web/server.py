@@ -15,8 +15,10 @@ from label_studio_dav.jobs import open_queue
 from label_studio_dav.jobs.logs import start_logging
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline.context import Context
+from label_studio_dav.studio.client import load_sdk
 from label_studio_dav.web.app import MAX_REQUEST_BYTES, create_app
 from label_studio_dav.web.backend import Backend
+from label_studio_dav.web.console.seats import SEATS
 
 
 def serve(context: Context, host: str, port: int, ready: Callable[[], None], backend: type[Backend] = Backend) -> None:
@@ -30,11 +32,12 @@ def serve(context: Context, host: str, port: int, ready: Callable[[], None], bac
         app = create_app(context, scheduler, backend)
         try:
             server = waitress.create_server(
-                app, host=host, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES
+                app, host=host, port=port, threads=8 + SEATS, max_request_body_size=MAX_REQUEST_BYTES
             )
         except (OSError, ValueError) as error:
             raise DavError(f"Cannot listen on {host}:{port}: {error}. Choose another --host or --port.") from None
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        load_sdk()  # or the console's first call to Label Studio would keep the interpreter busy for seconds
         gc.freeze()  # a full collection over the imported libraries would stall a request
         ready()
         server.run()

@@ -1,0 +1,97 @@
+// Keys for the review, and figures that refresh in place. Every page also works without this file.
+"use strict";
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+let leaving = false;
+
+// A second press must not answer the task that is on its way out.
+addEventListener("submit", (event) => {
+  if (leaving) event.preventDefault();
+  leaving = true;
+  setTimeout(() => (leaving = false), 5000);
+});
+addEventListener("pageshow", () => (leaving = false));
+
+const polls = all(".poll").filter((poll) => poll.querySelector("input"));
+const unanswered = () => polls.find((poll) => !poll.querySelector(":checked"));
+const outline = (poll) => polls.forEach((each) => each.classList.toggle("asking", each === poll));
+outline(unanswered());
+for (const poll of polls) {
+  poll.addEventListener("focusin", () => outline(poll));
+  poll.addEventListener("change", () => outline(unanswered() ?? poll));
+}
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || leaving) return;
+  if (!/^[a-z0-9]$/i.test(event.key) || event.target.matches("input:not([type=radio]), select")) return;
+  const selector = `[data-key="${event.key.toLowerCase()}"]`;
+  const radio = document.querySelector(`.asking ${selector}`);
+  const target = radio ?? document.querySelector(`${selector}:not(input)`);
+  if (!target) return;
+  event.preventDefault();
+  target.click();
+  if (!radio) return;
+  outline(unanswered());
+  if (unanswered()) unanswered().scrollIntoView({ block: "nearest" });
+  else radio.form.requestSubmit();
+});
+
+for (const media of all("[data-fallback]")) {
+  const explain = () => {
+    media.hidden = true;
+    media.nextElementSibling.hidden = false;
+  };
+  media.addEventListener("error", explain);
+  if (media.error || (media.complete && !media.naturalWidth)) explain();
+}
+
+async function load(address) {
+  const reply = await fetch(address, { headers: { "X-Refresh": "1" } });
+  return { reply, page: new DOMParser().parseFromString(await reply.text(), "text/html") };
+}
+
+// Tokens differ on every load, so they are left out of the comparison.
+const signature = (region) => region.innerHTML.replace(/name="csrf_token" value="[^"]*"/g, "");
+const shown = new Map(all("[data-live]").map((region) => [region.id, signature(region)]));
+const focusable = (region) => all("a, button, summary, [tabindex]", region);
+
+function replace(region, fresh) {
+  const focused = focusable(region).indexOf(document.activeElement);
+  const open = all("details", region).map((details) => details.open);
+  region.replaceChildren(...fresh.childNodes);
+  all("details", region).forEach((details, n) => (details.open = open[n] ?? false));
+  focusable(region)[focused]?.focus({ preventScroll: true });
+}
+
+async function refresh() {
+  const { reply, page } = await load(location.href);
+  if (reply.status >= 500) throw new Error(reply.statusText);
+  if (leaving) return;
+  if (reply.redirected || all("[data-live]").some((region) => !page.getElementById(region.id))) return location.reload();
+  for (const region of all("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    const editing = region.contains(document.activeElement) && document.activeElement.matches("input, select");
+    if (editing || signature(fresh) === shown.get(region.id)) continue;
+    shown.set(region.id, signature(fresh));
+    replace(region, fresh);
+  }
+}
+
+async function follow() {
+  for (;;) {
+    const offline = document.getElementById("offline");
+    await new Promise((wake) => setTimeout(wake, document.querySelector("[data-busy]") ? 1000 : 5000));
+    if (document.hidden || leaving) continue;
+    await refresh().then(() => (offline.hidden = true), () => (offline.hidden = leaving));
+  }
+}
+if (shown.size) follow();
+
+// A part of the page that waits for Label Studio arrives after the rest.
+for (const link of all("[data-load]")) {
+  const words = link.textContent;
+  link.textContent = "Checking…";
+  load(link.href)
+    .then(({ page }) => replace(document.getElementById(link.dataset.load), page.getElementById(link.dataset.load)))
+    .catch(() => (link.textContent = words));
+}

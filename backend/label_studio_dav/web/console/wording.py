@@ -1,0 +1,59 @@
+"""Numbers and times as the pages write them."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from markupsafe import Markup, escape
+
+UNKNOWN = "–"
+_SPANS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
+
+
+def count(number: float, noun: str = "") -> str:
+    """Such as `1,200 tasks` or `1 task`."""
+    return f"{number:,.0f} {noun}{'s' * (bool(noun) and number != 1)}".strip().replace("-", "−", number < 0)
+
+
+def percent(share: float | None, digits: int = 0) -> str:
+    """A share that is short of 1 is never rounded up to 100%."""
+    if share is None:
+        return UNKNOWN
+    shown = round(100 * share, digits)
+    return f"{min(shown, 100 - 10**-digits if share < 1 else shown) + 0:.{digits}f}%".replace("-", "−")
+
+
+def figure(number: float | None, digits: int = 2) -> str:
+    """A number with a fixed number of decimals."""
+    return UNKNOWN if number is None else f"{number:,.{digits}f}".replace("-", "−")
+
+
+def ago(moment: float | None) -> str:
+    """How long ago, which needs no time zone."""
+    if moment is None:
+        return "never"
+    seconds = time.time() - moment
+    return next((f"{count(seconds // span, name)} ago" for span, name in _SPANS if seconds >= span), "just now")
+
+
+def duration(seconds: float | None) -> str:
+    """Such as `4.2 s` or `3 min`."""
+    if seconds is None:
+        return UNKNOWN
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+
+
+def prose(text: str) -> Markup:
+    """One of our messages, in which backticks mark code. All else in it stays text."""
+    parts = text.split("`") if text.count("`") % 2 == 0 else [text]
+    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else escape(part) for n, part in enumerate(parts))
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "amount": count,
+    "percent": percent,
+    "figure": figure,
+    "ago": ago,
+    "duration": duration,
+    "prose": prose,
+}
