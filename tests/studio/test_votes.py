@@ -87,6 +87,14 @@ def test_a_period_of_work_can_be_excluded():
     assert cast(count(annotation(1, "cat"), late, rules=rules)) == {"1": "cat"}
 
 
+def test_a_control_that_came_later_was_not_answered_with_none():
+    tags = '<Choices name="tags" toName="item" choice="multiple"><Choice value="old"/></Choices>'
+    ballots = Ballots(parse_config(choices_config(more=tags)).questions[1], Rules(added={"tags": "2026-01-15"}))
+    later = annotation(3, "cat", updated_at="2026-02-01T00:00:00Z")
+    ballots.add(task(1, [annotation(1, "cat"), annotation(2, choice("old", "tags")), later]))
+    assert set(cast(ballots)) == {"2", "3"}
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.sampled_from(["cat", "label", "dav-", ""]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["choices", "id"]), inner),

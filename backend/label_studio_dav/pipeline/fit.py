@@ -134,6 +134,7 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], dict[str, Any], flo
             "kind": question.kind.name,
             "method": result.method,
             "alpha0": result.alpha0,
+            "tolerance": result.tolerance,
             "accuracy": _mean_accuracy(result),
             "prefills": _prefill_use(result),
             "notes": [*notes, *(note for note in result.notes if note not in content.notes)],

@@ -13,7 +13,7 @@ from label_studio_dav.studio.votes import Rules
 def load_rules(stored: ProjectStore, state: State) -> Rules:
     """How the project's annotations count."""
     settings, saved = state.settings, stored_rules(stored, state)
-    return Rules(settings.ground_truth, settings.model_version, saved["exclusions"], saved["renames"])
+    return Rules(settings.ground_truth, settings.model_version, saved["exclusions"], saved["renames"], state.added)
 
 
 def stored_rules(stored: ProjectStore, state: State) -> dict[str, Any]:

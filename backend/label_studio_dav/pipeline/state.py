@@ -32,6 +32,8 @@ class State(BaseModel):
     title: str = ""
     created_at: str = ""
     label_config: str = "<View/>"
+    added: dict[str, str] = {}
+    """When we first saw each control that joined the config after the project was connected."""
     overlap: int = 1
     model_version: str | None = None
     shows_predictions: bool = True

@@ -16,6 +16,7 @@ from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.state import State, digest
 from label_studio_dav.settings import extra_parameters
 from label_studio_dav.studio.client import StudioError
+from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import is_ours
 from label_studio_dav.studio.tasks import Task, is_imported, keep_origins
 
@@ -47,6 +48,10 @@ def read_project(run: Run) -> None:
         state.scan_after = 0  # Label Studio has rewritten overlaps without a trace
     if project["label_config"] != state.label_config:
         state.settings_at = 0
+        if state.fitted_at:
+            names = {question.name for question in parse_config(project["label_config"] or "<View/>").questions}
+            new = names - {question.name for question in state.config.questions}
+            state.added |= dict.fromkeys(new, f"{run.studio.clock:%Y-%m-%dT%H:%M:%S}")
     state.title, state.label_config = project["title"] or "", project["label_config"] or "<View/>"
     state.overlap, state.model_version = project["maximum_annotations"], project["model_version"]
     state.shows_predictions = project["show_collab_predictions"]

@@ -38,12 +38,14 @@ class Rules:
         model_version: Another model that votes too, and that an annotation begun from it must not confirm.
         exclusions: `annotator`, with `start` and `end` as inclusive ISO dates in UTC, or None for no bound.
         renames: New names of labels, by control and old name.
+        added: When controls joined the config. Their absence from an earlier annotation does not mean "none".
     """
 
     ground_truth: Literal["ignore", "marked", "all"] = "ignore"
     model_version: str | None = None
     exclusions: Sequence[Mapping[str, Any]] = ()
     renames: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    added: Mapping[str, str] = field(default_factory=dict)
 
     def excludes(self, annotator: str, at: str) -> bool:
         """Whether work by this annotator at this time is left out."""
@@ -129,6 +131,9 @@ class Ballots:
         return read_answer(self.question, result, data)
 
     def _vote(self, task: Task, annotator: str, annotation: Annotation) -> Vote | None:
+        is_older = annotation["at"] < self.rules.added.get(self.question.name, "")
+        if is_older and not any(item.get("from_name") in self.question.names for item in annotation["result"]):
+            return None
         try:
             answer = self._read(annotation["result"], task["data"])
         except UnknownLabel as error:
