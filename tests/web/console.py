@@ -1,0 +1,72 @@
+"""The console over a store that was filled directly, with this process standing in for the workers."""
+
+import html
+import re
+
+from label_studio_dav.jobs.scheduler import Scheduler
+from label_studio_dav.pipeline import fit
+from label_studio_dav.pipeline.context import holding
+from label_studio_dav.pipeline.cycle import take_requests
+from label_studio_dav.pipeline.errands import run_errand
+from label_studio_dav.web.app import create_app
+from label_studio_dav.web.console.access import console_password
+from tests.pipeline.projects import context_in, fitted
+
+PROJECT = "/console/projects/1"
+
+
+def hidden(page, name):
+    return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', page)[1])
+
+
+def words(page):
+    """What a page says, without its markup."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.partition("<main")[2].partition(">")[2])).split())
+
+
+class Console:
+    def __init__(self, folder, tasks=(), config=None, users=None, **settings):
+        self.context = context_in(folder)
+        with fitted(self.context, tasks, config, **settings) as run:
+            run.state.users = users or {}
+            run.save()
+        self.stored = self.context.store.project(1)
+        self.app = create_app(self.context, Scheduler(self.context, None))
+        self.client = self.app.test_client()
+        assert self.log_in(self.client, console_password(self.context.store)).status_code == 303
+
+    def log_in(self, client, password, query=""):
+        token = hidden(client.get("/console/login").text, "csrf_token")
+        return client.post(f"/console/login{query}", data={"csrf_token": token, "password": password})
+
+    def get(self, path):
+        reply = self.client.get(PROJECT + path)
+        assert reply.status_code == 200, words(reply.text)
+        return reply.text
+
+    def post(self, path, **form):
+        token = hidden(self.client.get("/console/").text, "csrf_token")
+        return self.client.post(PROJECT + path, data={"csrf_token": token, **form}, follow_redirects=True)
+
+    def choose(self, page, *choices):
+        """Submit a review page with a candidate's number, `none` or `leave` for each control."""
+        action = html.unescape(re.search(r'id="decide"[^>]* action="([^"]*)"', page)[1]).removeprefix(PROJECT)
+        return self.post(action, sheet=hidden(page, "sheet"), **{f"poll{n}": c for n, c in enumerate(choices)})
+
+    def work(self, refit=False):
+        with holding(self.context, 1) as run:
+            take_requests(run)
+            (fit.refit if refit else fit.update)(run)
+            run.save()
+        while errand := self.context.store.errands.take("test", 60):
+            run_errand(self.context, errand, "test")
+
+    def ready(self, path):
+        """A page once the figures that it asks for are there."""
+        self.work()
+        self.get(path)
+        self.work()
+        return self.get(path)
+
+    def outcome(self, task):
+        return self.stored.outcomes.get([task])[task]

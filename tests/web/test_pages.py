@@ -1,0 +1,157 @@
+"""The console's other pages, and the errands behind them."""
+
+import io
+
+import pandas as pd
+import pytest
+
+from label_studio_dav.pipeline import errands, rules
+from label_studio_dav.pipeline.state import State
+from label_studio_dav.settings import ProjectSettings
+from tests.live.harness import PETS, planted
+from tests.pipeline.projects import annotation, task, voted
+from tests.web.console import PROJECT, Console, words
+from tests.web.mixed import CONFIG, CONTROLS, mixed_task
+
+PAGES = ("/", "/differences", "/review", "/audit", "/decisions", "/annotators", "/annotators/1", "/compare", "/export")
+PAGES += ("/settings", "/settings/alpha0?alpha0=2", "/settings/labels", "/health")
+
+
+@pytest.fixture
+def console(tmp_path):
+    data, truth = planted(45)
+    return Console(tmp_path, [voted(n, [truth[n], truth[n], PETS[n % 3]], data[n]) for n in range(45)])
+
+
+@pytest.mark.parametrize("config", [None, "<View/>", CONFIG], ids=["choices", "no control", "mixed"])
+def test_every_page_of_an_empty_project(tmp_path, config):
+    console = Console(tmp_path, [], config)
+    for path in PAGES[:7] + PAGES[8:]:
+        said = words(console.ready(path))
+        assert not any(word in said for word in ("A fault", "None%", "nan", "Working out")), (path, said)
+
+
+def test_every_control_of_a_mixed_project_has_its_pages(tmp_path):
+    console = Console(tmp_path, [voted(n, *mixed_task(n)[::-1]) for n in range(12)], CONFIG, fields=["text"])
+    console.ready("/")
+    for name in CONTROLS:
+        assert "Krippendorff's alpha" in words(console.get(f"/?control={name}"))
+        assert "3 annotators" in words(console.get(f"/annotators?control={name}"))
+        assert "Agreement with colleagues" in console.get(f"/annotators/1?control={name}")
+    console.post("/compare?control=caption")
+    assert "rover" in console.ready("/compare?control=caption")
+    assert "Run the comparison" in console.get("/compare?control=label")
+    assert "would change" in console.ready("/settings/alpha0?alpha0=2")
+
+
+def test_the_report_is_made_when_somebody_looks_and_again_once_it_is_stale(console):
+    queue = console.context.store.errands
+    assert not queue.any_due()
+    assert "Working out the figures" in console.get("/")
+    console.work()
+    assert "Krippendorff" in console.get("/")
+    assert not queue.any_due()
+    console.post("/annotators/3/exclude")
+    assert "1.00 Krippendorff's alpha" in words(console.ready("/"))
+
+
+def test_a_fault_in_an_errand_is_shown_and_stops_nothing_else(console, monkeypatch):
+    def broken(*_):
+        raise KeyError("task content")
+
+    monkeypatch.setattr(errands, "project_report", broken)
+    page = console.ready("/")
+    assert "A fault in label-studio-dav (KeyError)" in page
+    assert "task content" not in page
+    assert not console.context.store.errands.any_due()
+    assert State.load(console.stored).error is None
+
+
+def test_an_errand_that_kills_its_worker_is_given_up(console):
+    console.post("/export", format="csv")
+    for _ in range(errands.ATTEMPTS):
+        assert console.context.store.errands.take("killed", -1)
+    assert "The worker stopped 3 times" in console.ready("/export")
+    console.post("/export", format="csv")
+    assert "45 tasks" in console.ready("/export")
+    assert len(pd.read_csv(io.BytesIO(console.client.get(f"{PROJECT}/export/file").data))) == 45
+
+
+def test_a_wish_made_while_an_errand_runs_is_not_lost(console):
+    queue = console.context.store.errands
+    console.post("/export", format="csv")
+    running = queue.take("first", 60)
+    console.post("/export", format="jsonl")
+    assert queue.take("second", 60) is None
+    errands.run_errand(console.context, running, "first")
+    assert "labels.jsonl" in console.ready("/export")
+
+
+def test_the_replay_has_a_chart_and_a_table(console):
+    console.post("/replay")
+    assert "Majority, overlap 1" in console.ready("/")
+    assert console.client.get(f"{PROJECT}/replay.svg").text.startswith("<svg")
+
+
+def test_a_period_of_work_is_excluded_reversibly(tmp_path):
+    days = [annotation(1, "cat", updated_at=f"2026-03-0{day}T23:59:00Z") for day in (1, 2, 3, 4)]
+    console = Console(tmp_path, [task(n, [day, annotation(2, "cat")]) for n, day in enumerate(days)])
+    period = {"start": "2026-03-02", "end": "2026-03-03"}
+    assert "before it starts" in console.post("/annotators/1/exclude", start="2026-03-04", end="2026-03-01").text
+    assert "is not a date" in console.post("/annotators/1/exclude", start="March").text
+    for change, votes in (("exclude", [2, 1, 1, 2]), ("include", [2, 2, 2, 2])):
+        console.post(f"/annotators/1/{change}", **period)
+        console.work()
+        assert [console.outcome(n)["votes"] for n in range(4)] == votes
+
+
+def test_a_renamed_label_is_reported_and_can_be_mapped(tmp_path):
+    console = Console(tmp_path, [voted(1, ["Cat", "Cat", "dog"])])
+    assert "2 annotations with the label “Cat”" in console.ready("/settings/labels")
+    assert "has no label" in console.post("/settings/labels", control="label", old="Cat", new="lion").text
+    for form, label in (({"new": "cat"}, "cat"), ({}, "dog")):
+        console.post("/settings/labels", control="label", old="Cat", **form)
+        console.work()
+        assert console.outcome(1)["answers"]["label"]["answer"] == label
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([("kitten", "cat"), ("cat", "dog")], {"kitten": "dog", "cat": "dog"}),
+        ([("cat", "dog"), ("kitten", "cat")], {"kitten": "dog", "cat": "dog"}),
+        ([("cat", "dog"), ("dog", "cat")], {"dog": "cat"}),
+    ],
+)
+def test_renames_chain_and_never_loop(tmp_path, steps, expected):
+    console = Console(tmp_path)
+    for old, new in steps:
+        rules.rename(console.context, 1, "label", old, new)
+    assert console.stored.get("rules")["renames"] == {"label": expected}
+
+
+def test_the_form_has_every_setting_and_names_a_bad_value(console):
+    page = console.get("/settings")
+    assert all(f'name="{name}"' in page for name in ProjectSettings.model_fields)
+    reply = console.post("/settings", target_accuracy="95", **{"was.target_accuracy": "0.95"})
+    assert reply.status_code == 400
+    assert "target_accuracy cannot be 95" in reply.text
+    assert 'name="target_accuracy" value="95"' in reply.text
+    for value in ("-1", "nan", "heavy"):
+        assert "alpha0 cannot be" in console.post("/settings/alpha0", alpha0=value).text
+    assert "would change" in console.ready("/settings/alpha0?alpha0=0.25")
+    assert console.stored.get("refused") is None
+
+
+def test_a_project_that_is_failing_or_unknown_says_so(console):
+    state = State.load(console.stored)
+    state.error, state.mirrored = "Label Studio refused the token.", False
+    console.stored.put(state=state.model_dump(mode="json"))
+    for page in (
+        console.client.get("/console/").text,
+        console.get("/"),
+        console.get("/review"),
+        console.get("/health"),
+    ):
+        assert "Label Studio refused the token." in page
+    assert "Project 7 is not connected" in console.client.get("/console/projects/7/").text
