@@ -9,7 +9,8 @@ import pandas as pd
 from label_studio_dav.answers.coding import Coded, encode
 from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.result import Result
-from label_studio_dav.consensus.belief import Belief, Sources, apply_belief, fit_belief
+from label_studio_dav.consensus.belief import Belief, apply_belief, fit_belief
+from label_studio_dav.consensus.learning import Sources
 from label_studio_dav.consensus.methods import METHODS, Estimate, Evidence, majority
 from label_studio_dav.consensus.rows import row_maxima, row_sums
 from label_studio_dav.consensus.status import Calibration, calibrate, settled_threshold, statuses

@@ -10,12 +10,14 @@ from label_studio_dav.consensus.rows import column_means, log, row_sums, softmax
 from label_studio_dav.consensus.trees import out_of_bag_trees
 from label_studio_dav.consensus.voters import Lesson
 
-SHARED_BIAS = 0.02
+SHARED_BIAS = 0.03
 """The gain, in nats a task, that content can show by predicting the annotators' shared mistakes alone."""
-SOFTNESS = 3
-PENALTY = 3.0
+PENALTY = 2.0
+"""The price of a unit of weight, in nats."""
 WEAK_PENALTY = 0.02
+"""A further price for each task, for a voter with no merit of its own."""
 SHARES_STRENGTH = 100
+"""How many tasks the expected shares of the classes are worth, at most."""
 _MOST_CELLS = 100_000
 
 
@@ -71,9 +73,9 @@ class Panel:
         return targets - self._mean(targets)
 
     def _as_opinion(self, fit: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """A regression's output as log-probabilities, eased away from 0, which it may overshoot; then standardised."""
+        """A regression's output as standardised scores, with the extremes drawn in."""
         mean = np.clip(self._mean(targets), 1e-4, 1 - 1e-4).astype(np.float32)
-        scores = np.arcsinh((fit + mean) / (SOFTNESS * np.sqrt(mean * (1 - mean))))
+        scores = np.arcsinh((fit + mean) / (3 * np.sqrt(mean * (1 - mean))))
         scores -= column_means(scores[self._lesson.rows])
         scores -= row_sums(scores)[:, None] / scores.shape[1]
         return scores / max(float(scores[self._lesson.rows].std()), 1e-3)
@@ -143,7 +145,7 @@ def _without_shared_bias(blend: Blend, opinions: np.ndarray, likelihood: np.ndar
     mean = column_means(prior)
     gain = float(np.mean(log(row_sums(prior * likelihood)) - log(likelihood @ mean)))
     spread = 1 - float(mean @ mean)  # there is little to gain where one class is nearly all
-    trust = max(0.0, 1 - SHARED_BIAS * min(1, 2 * spread) / max(gain, 1e-9))
+    trust = max(0.0, 1 - (SHARED_BIAS * min(1, 2 * spread) / max(gain, 1e-9)) ** 2)
     blend = Blend(trust * blend.weights, trust * blend.shift + (1 - trust) * log(mean), trust)
     for _ in range(5):
         blend = replace(blend, shift=blend.shift + log(mean) - log(column_means(softmax(blend.scores(opinions)))))

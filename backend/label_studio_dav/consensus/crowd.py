@@ -19,7 +19,7 @@ from label_studio_dav.consensus.votes import NONE, Votes
 PRIOR_ACCURACY = 0.8
 PRIOR_COPYING = 0.5
 # The widths of the Gaussian priors, in log-odds.
-LEVEL_WIDTH, SKILL_WIDTH, BIAS_WIDTH, PATTERN_WIDTH = 1.0, 1.0, 0.4, 0.7
+LEVEL_WIDTH, SKILL_WIDTH, BIAS_WIDTH, PATTERN_WIDTH = 1.0, 1.0, 0.55, 0.7
 FORM_STRENGTH = 100
 """What the shared form is worth against an annotator's own counts, in votes for each class."""
 _MOST_COUNTS = 500_000  # of annotators times classes²; beyond it the counts are too thin to matter
@@ -146,6 +146,10 @@ class Crowd:
         """One M-step for the skills alone."""
         right = np.bincount(own.annotator, posterior[own.task, own.label], own.n_annotators)
         return self._with_skill(sum_by(own.pairs.annotator, own.pairs.matrix.T @ posterior, own.n_annotators), right)
+
+    def raised(self, rise: float) -> "Crowd":
+        """The crowd with everyone's skill higher by `rise`."""
+        return replace(self, level=self.level + rise, skill=self.skill + rise)
 
     def log_prior(self) -> float:
         """Of the annotators' skills and biases, up to a constant."""

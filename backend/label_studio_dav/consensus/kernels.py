@@ -106,7 +106,7 @@ class _Distance:
         return points if self._turn is None else points @ self._turn
 
 
-def term_ridge(lesson: Lesson, blocks: list[Block], targets: np.ndarray, penalty: float = 3) -> np.ndarray:
+def term_ridge(lesson: Lesson, blocks: list[Block], targets: np.ndarray, penalty: float = 4) -> np.ndarray:
     """Linear ridge over sparse terms, which landmarks summarise badly; by conjugate gradients, in folds."""
     matrix = sparse.hstack([block.matrix for block in blocks], format="csr") / np.float32(np.sqrt(len(blocks)))
     rows, fold = lesson.sample(2 * MOST_TASKS), lesson.keys % _TERM_FOLDS

@@ -6,7 +6,6 @@ careless ones, so a low level must earn its place by clear evidence.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,17 +19,14 @@ RISES = np.array([0, 0.6, 1.2, 1.9])
 DEFERENCE = 6.0
 """The evidence, in nats, that it takes to give up one unit of log-odds."""
 BLUNDERS = 0.1
+"""How often the content misleads, however sure the domain vote is."""
 ENOUGH_CHECKS = 100
+"""With this many tasks that have a second vote or gold, they alone decide."""
 
 
 def _fallible(prior: np.ndarray) -> np.ndarray:
     """A domain vote that is sometimes wrong when it is surest, so that annotators are not blamed for those tasks."""
     return (1 - BLUNDERS) * prior + BLUNDERS * column_means(prior)
-
-
-def raised(crowd: Crowd, rise: float) -> Crowd:
-    """The crowd with everyone's skill higher by `rise`."""
-    return replace(crowd, level=crowd.level + rise, skill=crowd.skill + rise)
 
 
 def likely_rises(
@@ -44,9 +40,9 @@ def likely_rises(
         checks: How many tasks have a second vote or gold.
     """
     is_gold, fits = (votes.gold != NONE)[:, None], []
-    for rise in RISES:
-        trial = raised(crowd, rise)
-        blend = fit(votes.with_gold(softmax(trial.evidence(votes))))
+    blends = [fit(votes.with_gold(softmax(crowd.raised(rise).evidence(votes)))) for rise in RISES]
+    for rise, blend in zip(RISES, blends, strict=True):
+        trial = crowd.raised(rise)
         prior = _fallible(softmax(blend.scores(opinions)))
         for _ in range(6):
             posterior = votes.with_gold(softmax(trial.evidence(votes) + log(prior)))
@@ -54,5 +50,6 @@ def likely_rises(
         joint = prior * np.exp(trial.evidence(votes))
         fits.append(log(row_sums(np.where(is_gold, joint * votes.with_gold(prior), joint))).sum() + trial.log_prior())
     deference = DEFERENCE * 10 / (10 + checks) * RISES
-    chosen, suggested = softmax(np.array([fits + deference, fits]) / 2) @ RISES * (1 - checks / ENOUGH_CHECKS)
+    say = (1 - checks / ENOUGH_CHECKS) * min(1, 3 * blends[0].trust)  # content that knows nothing has none
+    chosen, suggested = say * softmax(np.array([fits + deference, fits]) / 2) @ RISES
     return float(chosen), float(suggested)

@@ -95,6 +95,10 @@ class Model:
         scores = self.crowd.evidence(votes.own)
         return scores + self.crowd.accepted_evidence(votes.unchanged) if len(votes.unchanged) else scores
 
+    def without_prefills(self, votes: Votes, prior: np.ndarray) -> np.ndarray:
+        """Tasks by classes: what the prior, the blind votes and gold say."""
+        return votes.with_gold(softmax(prior + self.crowd.evidence(votes.blind)))
+
     def posterior(self, votes: Votes, domain: np.ndarray | None) -> np.ndarray:
         """Tasks by classes."""
         evidence, prior = self.evidence(votes), self.prior(votes, domain)

@@ -1,7 +1,8 @@
 """Texts as TF-IDF terms and sentence embeddings, and pairs of texts by how they relate."""
 
 from collections.abc import Iterable
-from itertools import combinations, pairwise
+from functools import lru_cache
+from itertools import chain, combinations, pairwise
 
 import numpy as np
 
@@ -52,5 +53,11 @@ def _term_block(name: str, documents: Iterable[list[str]]) -> Block | None:
 
 def _terms(text: str) -> list[str]:
     found = words(text)
-    stems = [f"{word[:5]}-" for word in found if len(word) > 5]
-    return found + stems + [f"{first} {second}" for first, second in pairwise(found)]
+    return [*chain.from_iterable(map(_pieces, found)), *map(" ".join, pairwise(found))]
+
+
+@lru_cache(maxsize=2**16)
+def _pieces(word: str) -> list[str]:
+    """The word and its runs of four letters, which link inflections, compounds and misspellings."""
+    padded = f"<{word[:30]}>"
+    return [word, *(f"#{padded[start : start + 4]}" for start in range(len(padded) - 3) if len(word) > 2)]
