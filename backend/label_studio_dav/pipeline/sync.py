@@ -20,7 +20,7 @@ from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import is_ours
 from label_studio_dav.studio.tasks import Task, is_imported, keep_origins
 
-PAGE = 1000
+PAGE = 2500
 BACKGROUND_PAGE = 400
 # A task's `updated_at` is set before its transaction commits, so each read reaches back a little.
 MARGIN = timedelta(seconds=3)
@@ -85,6 +85,8 @@ def scan(run: Run, page: int = BACKGROUND_PAGE) -> None:
         elif not state.mirrored:
             run.tell(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
         run.save()
+        if state.mirrored and run.stored.requests():  # a new vote goes first
+            break
     if state.scan_after is not None:
         run.again()
 
