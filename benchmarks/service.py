@@ -84,8 +84,8 @@ def votes_across_a_refit(site, service, project, spare):
 
 def commands(service, project, folder):
     """Seconds for each command, from a cold start."""
-    lines = ["--help", "status", "doctor", f"configure {project.id} --set price_per_vote=1", f"audit {project.id}"]
-    lines += [f"export {project.id} --output {folder / 'labels.csv'}"]
+    lines = ["--help", "status", "doctor", f"export {project.id} --output {folder / 'labels.csv'}"]
+    lines += [f"audit {project.id}", f"configure {project.id} --set price_per_vote=1"]
     for line in lines:
         began = time.time()
         service.run(*line.split())
