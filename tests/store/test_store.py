@@ -1,3 +1,4 @@
+import io
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,3 +102,33 @@ def test_a_database_that_does_not_answer_is_named_without_its_password():
     with pytest.raises(DavError, match="cannot be used") as raised:
         Store(f"postgresql://dav:hunter2@127.0.0.1:{free_port()}/dav")
     assert "hunter2" not in str(raised.value)
+
+
+def test_an_errand_has_one_owner_until_its_lease_runs_out(store):
+    errands = store.errands
+    errands.ask(1, "replay", "label")
+    with ThreadPoolExecutor(4) as pool:
+        taken = dict(zip("abcd", pool.map(errands.take, "abcd", [60] * 4), strict=True))
+    (first,) = (owner for owner in taken if taken[owner])
+    errands.renew(first, -1)
+    second = errands.take("second", 60)
+    errands.finish(taken[first], first, 1, result={"by": first})
+    assert errands.get(1, "replay", "label").result is None
+    errands.finish(second, "second", 1, result={"by": "second"})
+    assert errands.get(1, "replay", "label").result == {"by": "second"}
+    assert not errands.any_due()
+
+
+def test_a_file_comes_back_whole_until_it_is_replaced_or_the_project_is_cleared(store):
+    def read(key):
+        store.errands.copy_file(1, key, stream := io.BytesIO())
+        return stream.getvalue()
+
+    body = bytes(range(251)) * 10_000
+    first = store.errands.save_file(1, io.BytesIO(body))
+    second = store.errands.save_file(1, io.BytesIO(b"second"), keep=[first])
+    assert read(first) == body
+    store.errands.save_file(1, io.BytesIO(b"third"), keep=[second])
+    assert (read(first), read(second)) == (b"", b"second")
+    store.project(1).clear()
+    assert read(second) == b""

@@ -9,7 +9,7 @@ from label_studio_dav.pipeline.state import State
 from label_studio_dav.pipeline.status import project_status
 from tests.live.harness import PETS, choice, choices_config
 from tests.pipeline.projects import voted
-from tests.web.console import Console, words
+from tests.web.console import PROJECT, Console, words
 from tests.web.mixed import CONFIG, CONTROLS, mixed_task
 
 
@@ -83,6 +83,13 @@ def test_a_form_decides_only_the_task_that_it_showed(console):
     console.stored.tasks.save([voted(1, ["cat"], created_at="later")], dirty=True)
     assert "has been deleted" in console.choose(page, 0).text
     assert console.stored.reviews.decisions() == {}
+
+
+def test_any_task_can_be_found_and_of_many_classes_the_voted_come_first(tmp_path):
+    console = Console(tmp_path, [voted(5, ["c70", "c80"])], choices_config([f"c{n}" for n in range(100)]))
+    assert console.client.get(f"{PROJECT}/tasks?number=5").location == f"{PROJECT}/tasks/5"
+    assert "has no task with" in console.client.get(f"{PROJECT}/tasks?number=6", follow_redirects=True).text
+    assert [each.answer for each in sheet(console, 5).polls[0].candidates[:3]] == ["c70", "c80", "c0"]
 
 
 def test_an_answer_that_the_choice_hides_is_not_recorded(tmp_path):

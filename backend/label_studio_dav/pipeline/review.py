@@ -14,6 +14,9 @@ from label_studio_dav.studio.results import visible_questions
 from label_studio_dav.studio.tasks import Task
 from label_studio_dav.studio.votes import Ballots, Vote
 
+FEW_OPTIONS = 20
+"""Up to this many keep their order, and so their keys, from task to task. Of more, those with votes come first."""
+
 
 @dataclass
 class Candidate:
@@ -22,7 +25,7 @@ class Candidate:
     answer: Answer
     votes: list[Vote] = field(default_factory=list)
     consensus: bool = False
-    decided: bool = False
+    gold: bool = False
     probability: float | None = None
     domain: float | None = None
     guessed: bool = False
@@ -77,8 +80,10 @@ def review_sheet(stored: ProjectStore, state: State, number: int) -> Sheet | Non
         decided = ballots.current(decision.answers.get(name), task["data"]) if decision else None
         guess = verdict.get("model", [None])[0]
         given = [ours, *(vote.answer for vote in votes), ballots.gold.get(number), decided, guess]
+        options = list(question.kind.options(question.control, task["data"]))
         if blind:
-            polls.append(Poll(question, [Candidate(answer) for answer in _neutral(question, task, given)], True))
+            answers = options + _neutral(question, task, _others(given, options))
+            polls.append(Poll(question, [Candidate(answer) for answer in answers], True))
             continue
         shares, domain = verdict.get("probabilities"), verdict.get("domain")
         candidates = [
@@ -86,13 +91,15 @@ def review_sheet(stored: ProjectStore, state: State, number: int) -> Sheet | Non
                 answer,
                 votes=[vote for vote in votes if vote.answer == answer],
                 consensus=answer == ours,
-                decided=answer == decided,
+                gold=answer == (ballots.gold.get(number) if decided is None else decided),
                 probability=shares.get(str(answer), 0) if shares and verdict["source"] != "gold" else None,
                 domain=domain.get(str(answer), 0) if domain else None,
                 guessed=answer == guess,
             )
-            for answer in _distinct([*question.kind.options(question.control, task["data"]), *given])
+            for answer in [*options, *_others(given, options)]
         ]
+        if len(options) > FEW_OPTIONS:
+            candidates.sort(key=lambda candidate: candidate.answer not in given)
         required = name in asked or not asked
         polls.append(Poll(question, candidates, required, verdict.get("status"), verdict.get("confidence")))
     return Sheet(task, polls, blind, delivered, decision and decision.answers)
@@ -142,13 +149,13 @@ def _neutral(question: Question, task: Task, given: list[Answer]) -> list[Answer
 
     One that is as good as an earlier one is dropped, or picking it would count against a consensus that is right.
     """
-    options = list(question.kind.options(question.control, task["data"]))
     kept: list[Answer] = []
-    for answer in _distinct([*options, *given])[len(options) :]:
+    for answer in given:
         if all(question.kind.distance(answer, other) for other in kept):
             kept.append(answer)
-    return options + sorted(kept, key=lambda answer: digest([task["id"], answer]))
+    return sorted(kept, key=lambda answer: digest([task["id"], answer]))
 
 
-def _distinct(answers: list[Answer]) -> list[Answer]:
-    return [answer for n, answer in enumerate(answers) if answer is not None and answers.index(answer) == n]
+def _others(given: list[Answer], options: list[Answer]) -> list[Answer]:
+    """Each answer that is not among the options, once."""
+    return [each for n, each in enumerate(given) if each is not None and given.index(each) == n and each not in options]

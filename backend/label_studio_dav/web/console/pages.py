@@ -106,6 +106,8 @@ class Project:
         steady = self._revision["inputs"] and not self._revision["dirty"]
         if new_wish or not found.result or (steady and (refitted or waited >= REST * errand.seconds)):
             context().store.errands.ask(self.id, name, wish=errand.wish if wish is None else wish)
+        elif self.state.error:
+            return found
         return Figures(errand._replace(error=None), found.stale, True)
 
     def report(self) -> tuple[Figures, dict[str, Any] | None]:
@@ -177,6 +179,10 @@ def prepare(console: Blueprint) -> None:
     @console.context_processor
     def helpers() -> dict[str, Any]:
         return {"here": _here, "page_rows": PAGE_ROWS}
+
+    @console.get("/<path:_>")
+    def missing(_: str) -> ResponseReturnValue:
+        abort(404, "The console has no such page.")
 
     @console.errorhandler(Exception)
     def fail(error: Exception) -> ResponseReturnValue:

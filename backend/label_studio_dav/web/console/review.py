@@ -61,6 +61,15 @@ def draw() -> ResponseReturnValue:
     return refused(InputError("No task is left to draw: it needs a label and no review."), ".audit", summary=1)
 
 
+@routes.get("/tasks")
+def find() -> ResponseReturnValue:
+    """Go to a task by its number."""
+    number = request.args.get("number", -1, int)
+    if not (0 <= number < 2**62 and g.project.stored.tasks.get([number])):
+        return refused(InputError("The project has no task with that number."), ".disputes")
+    return redirect(url_for(".task", task=number))
+
+
 @routes.get(f"/tasks/<{NUMBER}:task>")
 def task(task: int) -> ResponseReturnValue:
     """Any task, whether or not it is disputed."""

@@ -21,6 +21,7 @@ from label_studio_dav.web.console.seats import slow
 routes = project_routes("settings")
 
 _SCHEMA = ProjectSettings.model_json_schema()["properties"]
+_READ_BACK_SECONDS = 600
 _HEADINGS = {"method": "Consensus", "target_accuracy": "Settling", "prefill": "Prefill", "budget": "Budget"}
 """Each starts a group of the form at the named setting."""
 
@@ -165,7 +166,8 @@ def _configure(changes: dict[str, Any]) -> None:
 def _parameters() -> dict[str, Any]:
     """The extra parameters, including those saved here that the worker has yet to read back."""
     state, saved = g.project.state, g.project.stored.get("saved")
-    return dict(saved["parameters"] if saved and saved["at"] > state.settings_at else state.extra_params)
+    pending = saved and saved["at"] > max(state.settings_at, time.time() - _READ_BACK_SECONDS)
+    return dict(saved["parameters"] if pending else state.extra_params)
 
 
 def _settings() -> ProjectSettings:
