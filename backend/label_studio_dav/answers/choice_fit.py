@@ -49,10 +49,11 @@ def fit_choice(problem: Problem) -> Result:
     is_gold = votes.gold != NONE
     # A label that only the model has seen is settled by its own confidence, not on the credit of others.
     pooled = verdict.confidence[(votes.per_task > 0) & ~is_gold & ~verdict.tied]
+    reviewed = int((coded.random & answered).sum())
     threshold = (
         earlier["threshold"]
         if earlier
-        else settled_threshold(pooled, problem.target_accuracy, problem.confidence_floor)
+        else settled_threshold(pooled, problem.target_accuracy, problem.confidence_floor, reviewed)
     )
     learned: dict[str, Any] = {
         "method": name,
@@ -61,7 +62,7 @@ def fit_choice(problem: Problem) -> Result:
         "belief": belief.learned,
         "estimate": estimate.learned,
         "calibration": asdict(verdict.calibration),
-        "calibrated_on": int((coded.random & answered).sum()),
+        "calibrated_on": reviewed,
         "threshold": threshold,
     }
 
@@ -76,11 +77,13 @@ def fit_choice(problem: Problem) -> Result:
             "calibration": asdict(guess.calibration),
         }
 
+    unshown = {"accuracy": np.nan, "prefilled": 0, "anchoring": np.nan, "accepts_all": False}
+    unshown = unshown if "shown" in problem.votes else {}
     probabilities = votes.with_gold(np.where(answered[:, None], estimate.probabilities, np.nan))
     return Result(
         labels=_labels(problem, coded, belief, verdict, threshold),
         annotators=pd.DataFrame(
-            {"votes": votes.per_annotator, **belief.annotators, **estimate.annotators}, coded.annotators
+            {"votes": votes.per_annotator, **unshown, **belief.annotators, **estimate.annotators}, coded.annotators
         ),
         method=name,
         probabilities=pd.DataFrame(probabilities, index, coded.classes, copy=False),

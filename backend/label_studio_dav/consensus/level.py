@@ -16,7 +16,7 @@ from label_studio_dav.consensus.votes import NONE, Votes
 
 RISES = np.array([0, 0.6, 1.2, 1.9])
 """In log-odds: from an accuracy of 80% to 97%."""
-DEFERENCE = 6.0
+DEFERENCE = 9.0
 """The evidence, in nats, that it takes to give up one unit of log-odds."""
 BLUNDERS = 0.1
 """How often the content misleads, however sure the domain vote is."""

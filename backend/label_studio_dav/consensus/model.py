@@ -22,7 +22,7 @@ CORRELATION = 0.1
 SUBTYPE_SHARE = 0.6
 CAUTION = 0.7
 """Where there are votes, log-odds above 1 count for this much of their face value, as they proved to on real crowds."""
-MISLEADING = 0.07
+MISLEADING = 0.1
 """Of the crowd's mistakes, the share that comes from tasks which mislead annotators and content alike."""
 
 
@@ -115,7 +115,7 @@ class Model:
         odds = logit(top)
         wanted = expit(np.minimum(odds, 1 + caution * (odds - 1)))
         mistakes = 1 - self.shares @ np.diag(self.confusion)
-        doubt = 0.005 + MISLEADING * mistakes * (1 - 1 / size) + self.doubt
+        doubt = 0.002 + MISLEADING * mistakes * (1 - 1 / size) + self.doubt
         # What the likeliest class gives up goes to the others as they stood.
         is_top = posterior > np.maximum(top - 1e-9, 0.5)[:, None]
         cautious = np.where(is_top, wanted[:, None], posterior * ((1 - wanted) / (1 - top))[:, None])

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+MARGIN = 0.4
+"""The share of the allowed errors that is held back while no review backs the confidence."""
+_UPWARD, _DOWNWARD = np.array([0.06, 0.12]), np.array([0.15, 0.3])  # the prior's widths, for slope and shift
 _EDGE = 1e-4
 
 
@@ -20,12 +23,15 @@ class Calibration:
 
 
 def calibrate(confidence: np.ndarray, right: np.ndarray) -> Calibration:
-    """Fit to randomly drawn reviews, under a prior that the confidence was right as it stood."""
+    """Fit to randomly drawn reviews, under a prior that the confidence was right as it stood.
+
+    It takes more reviews to raise the confidence than to lower it, since a lucky sample would settle too much.
+    """
     design = np.column_stack([_log_odds(confidence), np.ones(len(confidence))])
-    start, precision = np.array([1.0, 0.0]), np.diag([1 / 0.18**2, 1 / 0.3**2])
+    start = np.array([1.0, 0.0])
     line = start.copy()
     for _ in range(50):
-        stated = expit(design @ line)
+        stated, precision = expit(design @ line), np.diag(np.where(line > start, _UPWARD, _DOWNWARD) ** -2)
         gradient = design.T @ (right - stated) - precision @ (line - start)
         step = np.linalg.solve((design.T * (stated * (1 - stated))) @ design + precision, gradient)
         line += step / max(1, 2 * np.abs(step).max())
@@ -34,12 +40,19 @@ def calibrate(confidence: np.ndarray, right: np.ndarray) -> Calibration:
     return Calibration(max(float(line[0]), 0.05), float(line[1]))
 
 
-def settled_threshold(confidence: np.ndarray, target_accuracy: float, confidence_floor: float) -> float:
-    """The lowest confidence, not under the floor, such that the labels at or above it average the target."""
+def settled_threshold(
+    confidence: np.ndarray, target_accuracy: float, confidence_floor: float, reviewed: int = 0
+) -> float:
+    """The lowest confidence, not under the floor, such that the labels at or above it average the target.
+
+    A confidence is itself an estimate, so the average must clear the target by a margin, which narrows with the
+    number of random reviews. A label that reaches the target alone needs no margin.
+    """
+    wanted = 1 - (1 - target_accuracy) * (1 - MARGIN / (1 + reviewed / 300))
     ranked = np.sort(confidence[confidence >= confidence_floor])[::-1]
     means = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
     ends_a_run = np.diff(ranked, append=-1) < 0  # equal confidences are settled together or not at all
-    enough = np.flatnonzero((means >= target_accuracy) & ends_a_run)
+    enough = np.flatnonzero((means >= wanted) & ends_a_run)
     if not len(enough):
         return max(target_accuracy, confidence_floor)
     if enough[-1] == len(ranked) - 1:

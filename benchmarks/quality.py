@@ -1,0 +1,174 @@
+"""The default method beside its peers, on real crowds.
+
+    python benchmarks/quality.py DATA [content] [votes] [confidence] [priority] [lone]
+
+content:    accuracy on five crowds with content, at 1, 2, 3 and all votes a task.
+votes:      accuracy on fifteen crowds, from the votes alone.
+confidence: calibration and settled labels at three votes a task, without gold and with 100 gold tasks.
+priority:   accuracy when recorded votes are bought in order of priority.
+lone:       one simulated vote a task on labelled tables, from careless and from careful annotators.
+
+Needs the `dev` and `benchmarks` dependency groups.
+"""
+
+import argparse
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from crowd_data import accuracy, load, markdown
+from scipy.special import digamma, softmax
+
+from label_studio_dav import aggregate
+from label_studio_dav.features import Content, read_content
+
+WITH_CONTENT = ["music_genre", "sentiment_polarity", "rte", "product", "medical_cause"]
+WITHOUT = ["bluebird", "web", "relevance", "face", "possent", "adult", "weather_cf", "zencrowd_us", "temporal", "smile"]
+TABLES = ["arrhythmia", "dermatology", "glass", "satimage", "segment", "vehicle", "vowel"]
+SEEDS = (0, 1)
+
+
+@cache
+def crowd(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, Content | None]:
+    votes, truth, tasks = load(folder)
+    return votes, truth, None if tasks is None else read_content(tasks)
+
+
+def arrival(votes: pd.DataFrame, seed: int) -> pd.Series:
+    """Each vote's place among its task's votes, in a random order."""
+    return votes.sample(frac=1, random_state=seed).groupby("task").cumcount().reindex(votes.index)
+
+
+def crowd_kit(votes: pd.DataFrame) -> pd.DataFrame:
+    from crowdkit.aggregation import DawidSkene
+
+    probabilities = DawidSkene(n_iter=100).fit_predict_proba(votes)
+    return pd.DataFrame({"label": probabilities.idxmax(axis=1), "confidence": probabilities.max(axis=1)})
+
+
+def ibcc(votes: pd.DataFrame) -> pd.Series:
+    """Variational IBCC, with the prior of Li, Rubinstein and Cohn (2019): 4 on the diagonal and 1 elsewhere."""
+    (task, tasks), (worker, workers), (label, classes) = (votes[c].factorize() for c in ("task", "worker", "label"))
+    posterior = pd.crosstab(task, label, normalize="index").to_numpy()
+    first = posterior.sum(axis=0)
+    for _ in range(50):
+        counts = np.tile(1 + 3 * np.eye(len(classes)), (len(workers), 1, 1))
+        np.add.at(counts, (worker, label), posterior[task])
+        scores = np.tile(digamma(first + posterior.sum(axis=0)), (len(tasks), 1))
+        np.add.at(scores, task, (digamma(counts) - digamma(counts.sum(axis=1, keepdims=True)))[worker, label])
+        posterior = softmax(scores, axis=1)
+    return pd.Series(classes[posterior.argmax(axis=1)], tasks)
+
+
+def crowdlab(votes: pd.DataFrame, probabilities: pd.DataFrame) -> pd.Series:
+    from cleanlab.multiannotator import get_label_quality_multiannotator
+
+    coded = votes.assign(label=probabilities.columns.get_indexer(votes["label"]))
+    wide = coded.pivot(index="task", columns="worker", values="label")
+    off = {"return_detailed_quality": False, "return_annotator_stats": False, "verbose": False}
+    found = get_label_quality_multiannotator(wide, probabilities.loc[wide.index].to_numpy(), **off)
+    return pd.Series(probabilities.columns[found["label_quality"]["consensus_label"]], wide.index)
+
+
+def from_votes(votes: pd.DataFrame) -> dict[str, pd.Series]:
+    return {
+        "majority": aggregate(votes, method="majority").labels["label"],
+        "Crowd-Kit Dawid-Skene": crowd_kit(votes)["label"],
+        "IBCC": ibcc(votes),
+    }
+
+
+def content(data: Path) -> pd.DataFrame:
+    rows = []
+    for name in WITH_CONTENT:
+        votes, truth, tasks = crowd(data / name)
+        for cap, seed in [*((cap, seed) for cap in (1, 2, 3) for seed in SEEDS), (None, 0)]:
+            kept = votes[arrival(votes, seed) < (cap or len(votes))]
+            paper = aggregate(kept, tasks, alpha0=1, voter="logistic")
+            found = from_votes(kept) | {"DAV, α₀ = 1": paper.labels["label"]}
+            found["CROWDLAB"] = paper.labels["label"] if cap == 1 else crowdlab(kept, paper.domain_votes)
+            found["`auto`"] = aggregate(kept, tasks).labels["label"]
+            rows.append({"Crowd, votes": f"{name}, {cap or 'all'}"} | {m: accuracy(found[m], truth) for m in found})
+    return pd.DataFrame(rows).groupby("Crowd, votes", sort=False).mean()
+
+
+def votes_alone(data: Path) -> pd.DataFrame:
+    rows = {}
+    for name in WITH_CONTENT + WITHOUT:
+        votes, truth, _ = load(data / name)
+        found = from_votes(votes) | {"`auto`": aggregate(votes).labels["label"]}
+        rows[name] = {method: accuracy(labels, truth) for method, labels in found.items()}
+    return pd.DataFrame(rows).T.rename_axis("Crowd")
+
+
+def calibration_error(labels: pd.DataFrame, truth: pd.DataFrame) -> float:
+    """The mean gap between confidence and accuracy over ten bins of equal size."""
+    labels = labels.loc[truth["task"]]
+    gap = labels["confidence"].to_numpy() - (labels["label"].to_numpy() == truth["label"].to_numpy())
+    bins = np.array_split(gap[np.argsort(labels["confidence"].to_numpy(), kind="stable")], 10)
+    return float(sum(abs(part.sum()) for part in bins) / len(gap))
+
+
+def confidence(data: Path) -> pd.DataFrame:
+    rows = {}
+    for name in WITH_CONTENT:
+        votes, truth, tasks = crowd(data / name)
+        votes, gold = votes[arrival(votes, 0) < 3], truth.sample(100, random_state=0)
+        rows[name] = {"Crowd-Kit: error": calibration_error(crowd_kit(votes), truth)}
+        for case, given, rest in ("No gold", None, truth), ("100 gold", gold, truth.drop(gold.index)):
+            labels = aggregate(votes, tasks, gold=given).labels
+            settled = rest[labels["status"][rest["task"]].to_numpy() == "settled"]
+            rows[name] |= {
+                f"{case}: error": calibration_error(labels, rest),
+                f"{case}: settled": len(settled) / len(rest),
+                f"{case}: right": accuracy(labels["label"], settled),
+            }
+    return pd.DataFrame(rows).T.rename_axis("Crowd")
+
+
+def priority(data: Path) -> pd.DataFrame:
+    rows = []
+    for name in WITH_CONTENT:
+        votes, truth, tasks = crowd(data / name)
+        for seed in SEEDS:
+            place, recorded = arrival(votes, seed), votes.groupby("task").size()
+            three, bought, found = votes[place < 3], pd.Series(0, recorded.index), {}
+            bought[bought.sample(len(three) // 12, random_state=seed).index] = 1
+            for step in range(2, 13):  # in 24ths of the cost of three votes a task
+                labels = aggregate(votes[place < votes["task"].map(bought)], tasks).labels
+                found[step] = labels["label"]
+                wanted = labels["priority"][bought < recorded]
+                bought[wanted.nlargest(len(three) * (step + 1) // 24 - bought.sum()).index] += 1
+            compared = {"Majority, 3 votes": aggregate(three, method="majority").labels["label"]}
+            compared |= {"IBCC, 3 votes": ibcc(three), "A quarter": found[6], "A third": found[8], "Half": found[12]}
+            rows.append({"Crowd": name} | {case: accuracy(labels, truth) for case, labels in compared.items()})
+    return pd.DataFrame(rows).groupby("Crowd", sort=False).mean()
+
+
+def lone(data: Path) -> pd.DataFrame:
+    rows: dict[str, dict[str, float]] = {}
+    for name in TABLES:
+        _, truth, tasks = crowd(data / f"uci_{name}")
+        random, (true, classes) = np.random.default_rng(0), truth["label"].factorize()
+        for case, skills in ("Careless", np.linspace(0.55, 0.85, 10)), ("Careful", np.linspace(0.93, 0.99, 10)):
+            worker = random.integers(10, size=len(true))
+            slip = (random.random(len(true)) > skills[worker]) * random.integers(1, len(classes), len(true))
+            votes = truth.assign(worker=worker, label=classes[(true + slip) % len(classes)])
+            rows.setdefault(name, {})[f"{case}: the vote"] = float((slip == 0).mean())
+            rows[name][f"{case}: `auto`"] = accuracy(aggregate(votes, tasks).labels["label"], truth)
+    return pd.DataFrame(rows).T.rename_axis("Table")
+
+
+if __name__ == "__main__":
+    checks = {"content": content, "votes": votes_alone, "confidence": confidence, "priority": priority, "lone": lone}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("checks", nargs="*", choices=[[], *checks], metavar="check")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for check in arguments.checks or checks:
+        table = checks[check](arguments.data)
+        table.loc["mean"] = table.mean()
+        print(markdown(table), flush=True)

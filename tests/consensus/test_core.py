@@ -1,0 +1,100 @@
+"""The numerical parts, against independent implementations."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+
+from label_studio_dav import aggregate
+from label_studio_dav.consensus.blocks import Block, Features
+from label_studio_dav.consensus.crowd import Crowd
+from label_studio_dav.consensus.kernels import KernelRidge, term_ridge
+from label_studio_dav.consensus.priority import FORESIGHT, priority
+from label_studio_dav.consensus.status import calibrate, settled_threshold
+from label_studio_dav.consensus.trees import out_of_bag_trees
+from label_studio_dav.consensus.voters import Lesson
+from label_studio_dav.consensus.votes import NONE, Votes
+from tests.studies.crowds import crowd
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("method", "peer"), [("dawid_skene", "DawidSkene"), ("one_coin", "OneCoinDawidSkene")])
+def test_dawid_skene_agrees_with_crowd_kit(method, peer):
+    from crowdkit import aggregation
+
+    votes, _, _ = crowd(overlap=4)
+    ours = aggregate(votes, method=method).probabilities
+    theirs = getattr(aggregation, peer)(n_iter=100, tol=-np.inf).fit_predict_proba(votes).reindex_like(ours)
+    assert (ours.idxmax(axis=1) == theirs.idxmax(axis=1)).mean() > 0.98
+    assert np.abs(ours - theirs).to_numpy().mean() < 0.01
+
+
+def lesson_on(matrix, geometry="table"):
+    random = np.random.default_rng(0)
+    count = matrix.shape[0]
+    features = Features((Block("content", geometry, matrix),), np.ones(count, bool))
+    targets = np.eye(3)[random.integers(3, size=count)] - 1 / 3
+    return Lesson(features, targets, np.ones(count), None, random.integers(2**63, size=count).astype(np.uint64))
+
+
+def test_no_regression_sees_the_target_that_it_predicts():
+    matrix = np.random.default_rng(1).normal(size=(300, 5)).astype(np.float32)
+    lesson = lesson_on(matrix)
+    changed = lesson.targets.copy()
+    changed[7] = np.roll(changed[7], 1)
+    kernel = KernelRidge(lesson, list(lesson.features.blocks), 1.5)
+    for predict in kernel, lambda targets: out_of_bag_trees(lesson, matrix, targets):
+        moved = np.abs(predict(changed) - predict(lesson.targets)).max(axis=1)
+        assert moved[7] < 0.05 * moved.max()
+
+
+def test_the_ridge_over_terms_agrees_with_scikit_learn():
+    from scipy import sparse
+
+    matrix = sparse.random_array((200, 500), density=0.02, rng=0, dtype=np.float32, format="csr")
+    lesson = lesson_on(matrix, "terms")
+    held_out = lesson.keys % 8 == 0
+    peer = Ridge(4, fit_intercept=False).fit(matrix[~held_out].toarray(), lesson.targets[~held_out])
+    ours = term_ridge(lesson, list(lesson.features.blocks), lesson.targets)
+    assert ours[held_out] == pytest.approx(peer.predict(matrix[held_out].toarray()), abs=1e-3)
+
+
+def test_confusions_are_probabilities_and_reach_the_counts():
+    random = np.random.default_rng(0)
+    planted = np.array([[0.7, 0.3, 0], [0.1, 0.8, 0.1], [0, 0, 1]])
+    truth = random.integers(3, size=30_000)
+    label = (random.random(len(truth))[:, None] > planted[truth].cumsum(axis=1)).sum(axis=1)
+    nothing = np.full(len(truth), NONE)
+    votes = Votes(np.arange(len(truth)), 0 * truth, label, nothing, nothing, 1, 3)
+    fitted = Crowd.unknown(1, np.full(3, 1 / 3))
+    for _ in range(20):
+        fitted = fitted.updated(votes, votes.unchanged, np.eye(3)[truth])
+    confusion = fitted.likelihood(np.zeros(3, int), np.arange(3)).T
+    assert confusion.sum(axis=1) == pytest.approx(1)
+    assert confusion == pytest.approx(planted, abs=0.015)
+    assert fitted.typical(np.ones(1)) == pytest.approx(planted, abs=0.02)
+
+
+def test_priority_is_the_gain_found_by_trying_every_vote():
+    posterior, confusion = np.random.default_rng(0).dirichlet(np.ones(4), 50), 0.6 * np.eye(4) + 0.1
+    after = sum((posterior * confusion[:, vote]).max(axis=1) for vote in range(4))
+    assert priority(posterior, confusion) == pytest.approx(after - posterior.max(axis=1) + FORESIGHT * (1 - after))
+
+
+def test_reviews_correct_an_overconfident_model():
+    random = np.random.default_rng(0)
+    stated = random.uniform(0.8, 0.999, 3000)
+    right = random.random(3000) < stated - 0.15
+    assert calibrate(stated, right)(stated).mean() == pytest.approx(right.mean(), abs=0.01)
+    assert calibrate(stated[:0], right[:0])(stated) == pytest.approx(stated)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.integers(0, 100), max_size=30), st.floats(0.5, 1), st.floats(0, 1), st.integers(0, 10_000))
+def test_settled_labels_average_the_target_and_clear_the_floor(percents, target, floor, reviewed):
+    confidence = np.array(percents) / 100
+    settled = confidence[confidence >= settled_threshold(confidence, target, floor, reviewed)]
+    assert (settled >= floor).all()
+    assert settled.sum() >= target * len(settled) - 1e-9
+    assert len(settled) >= (confidence >= max(target, floor)).sum()
