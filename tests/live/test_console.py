@@ -83,6 +83,10 @@ def test_the_week(site, service, lead):
     for title in ("Disputed", "Settled"):
         listed = site.call("GET", "tasks/", project=project.id, view=tabs(project)[title], include="id")
         assert listed["total"] == status[title.lower()] > 0
+    for view in site.call("GET", "dm/views/", project=project.id):  # annotators open these too
+        assert {"tasks:predictions_results", "tasks:annotations_results"} < set(
+            view["data"]["hiddenColumns"]["explore"]
+        )
     site.call("DELETE", f"dm/views/{tabs(project)['Settled']}/")
 
     # Decide disputes with one key each, and take one back.

@@ -17,12 +17,12 @@ def add_tabs(run: Run) -> None:
     if run.state.tabs is not None:
         return
     try:
-        existing = _views(run)
-        if not existing:  # else ours would take the place of the tab with every task, which exists only once changed
-            _create(run, {"title": "Default"})
+        existing, hidden = _views(run), _hidden_columns(run)
+        if not existing:  # Label Studio adds its tab with every task only to a project that has no tabs
+            _create(run, "Default", [], hidden)
         found = {status: view["id"] for view in existing for status in TITLES if _is_tab(view, status)}
         for status in TITLES:
-            found[status] = found.get(status) or _create(run, {"title": TITLES[status], "filters": _filters(status)})
+            found[status] = found.get(status) or _create(run, TITLES[status], _filters(status), hidden)
     except StudioError as error:
         log.warning("Project %s: the Data Manager tabs could not be created. %s", run.id, error)
         if error.status is None or error.status >= 429 or error.status == 401:
@@ -44,18 +44,29 @@ def _views(run: Run) -> list[dict[str, Any]]:
     return list(run.studio.call("GET", "dm/views/", project=run.id))
 
 
-def _create(run: Run, data: dict[str, Any]) -> int:
+def _hidden_columns(run: Run) -> dict[str, list[str]]:
+    """Those that a new tab hides. Without this list it would show all, the consensus and others' answers among them."""
+    columns = run.studio.call("GET", "dm/columns/", project=run.id)["columns"]
+    own = [column for column in columns if column.get("visibility_defaults") and not column.get("parent")]
+    return {
+        mode: [f"tasks:{column['id']}" for column in own if not column["visibility_defaults"].get(mode)]
+        for mode in ("explore", "labeling")
+    }
+
+
+def _create(run: Run, title: str, filters: list[dict[str, Any]], hidden: dict[str, list[str]]) -> int:
     run.check()
+    data = {"title": title, "filters": {"conjunction": "and", "items": filters}, "hiddenColumns": hidden}
     body = {"project": run.id, "data": {"type": "list", "target": "tasks", **data}}
     return int(run.studio.call("POST", "dm/views/", body)["id"])
 
 
-def _filters(status: str) -> dict[str, Any]:
+def _filters(status: str) -> list[dict[str, Any]]:
     column = "filter:tasks:predictions_model_versions"
-    item = {"filter": column, "operator": "contains", "type": "List", "value": [f"{CONSENSUS}-{status}"]}
-    return {"conjunction": "and", "items": [item]}
+    return [{"filter": column, "operator": "contains", "type": "List", "value": [f"{CONSENSUS}-{status}"]}]
 
 
 def _is_tab(view: dict[str, Any], status: str, known_id: int | None = None) -> bool:
     data = view.get("data") or {}
-    return data.get("filters") == _filters(status) and (data.get("title") == TITLES[status] or view["id"] == known_id)
+    values = [item.get("value") for item in (data.get("filters") or {}).get("items", ())]
+    return [f"{CONSENSUS}-{status}"] in values and (data.get("title") == TITLES[status] or view["id"] == known_id)
