@@ -24,6 +24,7 @@ from tests.live.harness import Service, choices_config, planted
 from tests.pipeline.projects import BORN, annotation, fitted, task
 from tests.web.console import PROJECT, hidden
 
+BROWSERS = 4
 LABELS = tuple("abcde")
 PAGES = ("/", "/differences", "/review", "/audit", "/audit?summary=1", "/decisions", "/annotators", "/annotators/1")
 PAGES += ("/compare", "/settings", "/settings/alpha0?alpha0=2", "/settings/labels", "/export", "/health")
@@ -125,17 +126,19 @@ def measure(service, client):
     def browse_and_export():
         def browse():
             for page in PAGES * 10:
-                client.get(PROJECT + page)
+                client.get(PROJECT + page).raise_for_status()
 
-        browsing = threading.Thread(target=browse)
-        browsing.start()
+        browsers = [threading.Thread(target=browse) for _ in range(BROWSERS)]
+        for browser in browsers:
+            browser.start()
         seconds = errand(service, client, "export", "/export", format="csv")
         size = len(client.get(f"{PROJECT}/export/file").content)
-        browsing.join()
+        for browser in browsers:
+            browser.join()
         print(f"{'export':28} {seconds:6.1f} s in the worker, for {size / 1e6:.0f} MB of CSV")
 
     for path, taken in protocol_while(service, browse_and_export).items():
-        print(f"{path:28} {taken:6.0f} ms at p99, while pages load without pause and an export runs")
+        print(f"{path:28} {taken:6.0f} ms at p99, while {BROWSERS} clients load pages and an export runs")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 from crowd_data import accuracy, markdown
-from quality import crowd_kit, crowdlab
+from quality import crowdlab
 
 from label_studio_dav import aggregate
 
@@ -44,9 +44,13 @@ def simulate(n_tasks: int, overlap: int) -> tuple[pd.DataFrame, pd.DataFrame, pd
 
 
 def timed(run: Callable[[], pd.Series], truth: pd.DataFrame) -> dict[str, float]:
-    start = time.process_time()
-    labels = run()
-    return {"Seconds": time.process_time() - start, "Accuracy": accuracy(labels, truth)}
+    """The best of three runs, or of as many as start within two seconds."""
+    seconds: list[float] = []
+    while len(seconds) < 3 and sum(seconds) < 2:
+        start = time.process_time()
+        labels = run()
+        seconds.append(time.process_time() - start)
+    return {"Seconds": min(seconds), "Accuracy": accuracy(labels, truth)}
 
 
 def race(runs: dict[str, Callable[[], pd.Series]], truth: pd.DataFrame) -> pd.DataFrame:
@@ -56,11 +60,14 @@ def race(runs: dict[str, Callable[[], pd.Series]], truth: pd.DataFrame) -> pd.Da
 
 
 def dawid_skene() -> pd.DataFrame:
+    from crowdkit.aggregation import DawidSkene
+
     votes, _, truth = simulate(200_000, 5)
-    crowd_kit(votes[:100])
+    aggregate(votes[:100], method="dawid_skene")
     runs = {
         "`dawid_skene`": lambda: aggregate(votes, method="dawid_skene").labels["label"],
-        "Crowd-Kit": lambda: crowd_kit(votes)["label"],
+        "Crowd-Kit, its own stopping rule": lambda: DawidSkene().fit_predict(votes),
+        "Crowd-Kit, 8 iterations": lambda: DawidSkene(n_iter=8, tol=-np.inf).fit_predict(votes),
     }
     return race(runs, truth).rename_axis("1,000,000 votes")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
 from label_studio_dav.consensus.rows import log, normalise, row_sums, softmax, sum_by
 from label_studio_dav.consensus.votes import Votes
@@ -15,17 +16,22 @@ def expectation_maximisation(
     votes: Votes, likelihoods: Likelihoods, *, iterations: int = 100, tolerance: float = 1e-5
 ) -> np.ndarray:
     """Posteriors, tasks by classes, starting from majority vote. Gold tasks hold their class while it runs."""
-    matrix, voted = votes.pairs.matrix, (votes.per_task > 0).astype(float)
-    posterior = normalise(votes.counts())
+    matrix, voted = _single(votes.pairs.matrix), (votes.per_task > 0).astype(np.float32)
+    posterior = normalise(votes.counts().astype(np.float32))
     for _ in range(iterations):
         anchored = votes.with_gold(posterior)
-        scores = matrix @ log(likelihoods(votes, matrix.T @ anchored))
+        scores = matrix @ log(likelihoods(votes, matrix.T @ anchored)).astype(np.float32)
         scores += log(voted @ anchored / max(voted.sum(), 1))
         posterior, previous = softmax(scores), posterior
         previous -= posterior
         if np.abs(previous, out=previous).sum() < tolerance * votes.n_tasks:
             break
-    return posterior
+    return normalise(posterior.astype(float))
+
+
+def _single(matrix: sparse.csr_array) -> sparse.csr_array:
+    """In single precision, which halves the time of a step."""
+    return sparse.csr_array((matrix.data.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def full_confusion(votes: Votes, counts: np.ndarray) -> np.ndarray:

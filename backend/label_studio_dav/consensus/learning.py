@@ -63,7 +63,7 @@ class Sources:
 def learn(votes: Votes, sources: Sources, *, quick: bool) -> tuple[Model, np.ndarray | None, dict[str, float]]:
     """The model, the domain vote if anything can make one, and each voter's share in it."""
     fit = _Fit(votes, sources.keys)
-    fit.learn_annotators(STEPS // 4 if quick else STEPS)
+    fit.learn_annotators(int(np.clip(2_000_000 // (len(votes) + 1), 2, STEPS)) if quick else STEPS)
     weights = fit.learn_domain(sources)
     total = sum(weights.values()) or 1
     shares = {name: round(float(weight / total), 3) for name, weight in weights.items()}

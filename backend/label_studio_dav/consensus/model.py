@@ -67,7 +67,7 @@ class Model:
         return {
             "crowd": self.crowd.to_json(),
             "shares": self.shares.tolist(),
-            "confusion": self.confusion.tolist(),
+            "confusion": self.confusion.round(8).tolist(),
             "subtypes": self.subtypes and self.subtypes.to_json(),
             "link": self.link and {"weights": self.link.weights.tolist(), "shift": self.link.shift.tolist()},
             "trust": float(self.trust),
