@@ -1,14 +1,15 @@
 """Simulated annotators finish a project through Label Studio's real queue under `steer`: python -m benchmarks.budget.
 
-The tasks are scikit-learn's handwritten digits, as tables of 64 pixels. The project's overlap is three. Prefill
-is off, as the simulated annotators do not look at it.
+The tasks are scikit-learn's handwritten digits, as tables of 64 pixels, or those of the data set given. The project's
+overlap is three. Prefill is off, as the simulated annotators do not look at it.
 """
 
 import argparse
+from pathlib import Path
 
-import numpy as np
 from sklearn.datasets import load_digits
 
+from benchmarks.crowd_data import load
 from benchmarks.live import started
 from label_studio_dav.pipeline import connection
 from tests.live.harness import Service, choices_config
@@ -17,16 +18,26 @@ from tests.live.stream import Team
 ACCURACIES = (0.9, 0.85, 0.8, 0.75, 0.7)
 
 
+def labelled(folder):
+    """The content of each task, and its class."""
+    if folder is None:
+        return load_digits(return_X_y=True, as_frame=True)
+    _, truth, tasks = load(folder)
+    return tasks.set_index("task"), truth.set_index("task")["label"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=1000)
-    size = parser.parse_args().tasks
-    digits, labels = load_digits(), [str(digit) for digit in range(10)]
-    rows = np.random.default_rng(0).permutation(len(digits.target))[:size]
+    parser.add_argument("data", type=Path, nargs="?", help="the folder of one data set, with a table as content")
+    arguments = parser.parse_args()
+    content, truth = labelled(arguments.data)
+    truth = truth.sample(frac=1, random_state=0).head(arguments.tasks).astype(str)
+    labels = sorted(set(truth))
     with started() as (site, folder), Service(site, folder) as service:
         project = site.project(choices_config(labels), maximum_annotations=3)
-        ids = project.add([{"item": dict(enumerate(digits.data[row].tolist()))} for row in rows])
-        team = Team(site, dict(zip(ids, map(str, digits.target[rows]), strict=True)), labels, ACCURACIES)
+        ids = project.add([{"item": row} for row in content.loc[truth.index].to_dict("records")])
+        team = Team(site, dict(zip(ids, truth, strict=True)), labels, ACCURACIES)
         connection.connect(service.context, project.id, service.url, {"budget": "steer", "prefill": False})
         service.settle(project, 1800)
         team.finish(project, service)

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+WITH_CONTENT = ["music_genre", "sentiment_polarity", "rte", "product", "medical_cause"]
+WITHOUT = ["bluebird", "web", "relevance", "face", "possent", "adult", "weather_cf", "zencrowd_us", "temporal", "smile"]
+
 
 def load(folder: Path) -> tuple[pd.DataFrame | None, ...]:
     """Votes (`task`, `worker`, `label`), truth (`task`, `label`) and content (`task` and more), or None for each."""

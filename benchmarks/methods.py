@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from crowd_data import accuracy, load, markdown
+from crowd_data import WITH_CONTENT, WITHOUT, accuracy, load, markdown
 
 from label_studio_dav import aggregate
 from label_studio_dav.consensus.methods import METHODS
@@ -40,8 +40,6 @@ PUBLISHED = pd.DataFrame(
     },
     ["product", "possent", "relevance", "adult"],
 )
-WITH_CONTENT = ("music_genre", "sentiment_polarity", "rte", "product", "medical_cause")
-WITHOUT = ("bluebird", "web", "relevance", "face", "possent", "adult", "weather_cf", "zencrowd_us", "temporal", "smile")
 
 
 def timed(run: Callable[[], Any], cap: float = 0) -> tuple[Any, float]:
@@ -75,6 +73,8 @@ def crowd_kit(method: str, votes: pd.DataFrame) -> pd.Series:
 
 
 def table3(data: Path, cap: float) -> None:
+    import crowdkit.aggregation  # noqa: F401  (so that its import is not timed)
+
     rows = {}
     for method in PUBLISHED:
         for name, published in PUBLISHED[method].items():

@@ -18,14 +18,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from crowd_data import accuracy, load, markdown
+from crowd_data import WITH_CONTENT, WITHOUT, accuracy, load, markdown
 from scipy.special import digamma, softmax
 
 from label_studio_dav import aggregate
 from label_studio_dav.features import Content, read_content
 
-WITH_CONTENT = ["music_genre", "sentiment_polarity", "rte", "product", "medical_cause"]
-WITHOUT = ["bluebird", "web", "relevance", "face", "possent", "adult", "weather_cf", "zencrowd_us", "temporal", "smile"]
 TABLES = ["arrhythmia", "dermatology", "glass", "satimage", "segment", "vehicle", "vowel"]
 SEEDS = (0, 1)
 

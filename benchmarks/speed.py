@@ -16,6 +16,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from crowd_data import accuracy, markdown
 from quality import crowdlab
 
 from label_studio_dav import aggregate
+from label_studio_dav.consensus.em import expectation_maximisation
 
 CLASSES, ANNOTATORS, COLUMNS = 5, 200, 32
 
@@ -63,13 +65,15 @@ def dawid_skene() -> pd.DataFrame:
     from crowdkit.aggregation import DawidSkene
 
     votes, _, truth = simulate(200_000, 5)
-    aggregate(votes[:100], method="dawid_skene")
-    runs = {
-        "`dawid_skene`": lambda: aggregate(votes, method="dawid_skene").labels["label"],
-        "Crowd-Kit, its own stopping rule": lambda: DawidSkene().fit_predict(votes),
-        "Crowd-Kit, 8 iterations": lambda: DawidSkene(n_iter=8, tol=-np.inf).fit_predict(votes),
-    }
-    return race(runs, truth).rename_axis("1,000,000 votes")
+
+    def ours() -> pd.Series:
+        return aggregate(votes, method="dawid_skene").labels["label"]
+
+    usual = race({"`dawid_skene`": ours, "Crowd-Kit": lambda: DawidSkene().fit_predict(votes)}, truth)
+    with patch.dict(expectation_maximisation.__kwdefaults__, iterations=20, tolerance=0):
+        peer = DawidSkene(n_iter=20, tol=-np.inf)
+        equal = race({"`dawid_skene`": ours, "Crowd-Kit": lambda: peer.fit_predict(votes)}, truth)
+    return pd.concat([usual, equal.rename("{}, 20 iterations".format)]).rename_axis("1,000,000 votes")
 
 
 def auto() -> pd.DataFrame:

@@ -54,22 +54,22 @@ def encode(problem: Problem) -> Coded:
             f"{max(len(frame), len(index)):,} votes or tasks times {len(classes):,} classes is over the limit of "
             f"{MAX_CELLS:,}. Aggregate them in parts."
         )
-    rows = np.flatnonzero(label != NONE)
-    annotator, people = _factorize(frame["annotator"] if len(rows) == len(frame) else frame["annotator"].iloc[rows])
+    if (label == NONE).any():
+        frame, label = frame[label != NONE], label[label != NONE]
+    annotator, people = _factorize(frame["annotator"])
     annotators = in_order(people).rename("annotator")
     annotator = annotators.get_indexer(people)[annotator]
-    task = index.get_indexer(frame["task"])[rows]
+    task = index.get_indexer(frame["task"])
 
     key = task * len(annotators) + annotator
     order = np.argsort(key, kind="stable")
     last = order[np.diff(key[order], append=-1) != 0]
-    rows = rows[last]
     known, random = _gold(gold, index, classes)
     votes = Votes(
         task=task[last],
         annotator=annotator[last],
-        label=classes.get_indexer(voted)[label[rows]],
-        shown=classes.get_indexer(frame["shown"])[rows] if "shown" in frame else np.full(len(rows), NONE),
+        label=classes.get_indexer(voted)[label[last]],
+        shown=classes.get_indexer(frame["shown"])[last] if "shown" in frame else np.full(len(last), NONE),
         gold=known,
         n_annotators=len(annotators),
         n_classes=len(classes),

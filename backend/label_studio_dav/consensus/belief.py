@@ -37,7 +37,7 @@ class Belief:
 
 
 def fit_belief(votes: Votes, sources: Sources, *, quick: bool = False) -> Belief:
-    """Learn the model and apply it. `quick` spends less on many votes, for when another method gives the labels."""
+    """Learn the model and apply it. `quick` spends less, for when another method gives the labels."""
     if votes.n_classes == 1:  # people can still be wrong, so there is a class that nobody chose
         return _first_class(fit_belief(replace(votes, n_classes=2), Sources(sources.keys), quick=quick))
     model, domain, weights = learn(votes, sources, quick=quick)

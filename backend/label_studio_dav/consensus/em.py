@@ -13,7 +13,7 @@ Likelihoods = Callable[[Votes, np.ndarray], np.ndarray]
 
 
 def expectation_maximisation(
-    votes: Votes, likelihoods: Likelihoods, *, iterations: int = 100, tolerance: float = 1e-5
+    votes: Votes, likelihoods: Likelihoods, *, iterations: int = 100, tolerance: float = 1e-3
 ) -> np.ndarray:
     """Posteriors, tasks by classes, starting from majority vote. Gold tasks hold their class while it runs."""
     matrix, voted = _single(votes.pairs.matrix), (votes.per_task > 0).astype(np.float32)

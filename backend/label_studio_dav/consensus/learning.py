@@ -23,6 +23,8 @@ from label_studio_dav.consensus.votes import NONE, Votes
 
 STEPS = 20
 """Of EM on the votes alone."""
+QUICK_STEPS = 2
+"""Enough for the confidence of labels that another method gives from the votes alone."""
 ROUNDS, ROUND_STEPS = 2, 5
 """The blend and the annotators are fitted in turn this often, with this many steps of EM."""
 RELEARNING = 2
@@ -62,8 +64,9 @@ class Sources:
 
 def learn(votes: Votes, sources: Sources, *, quick: bool) -> tuple[Model, np.ndarray | None, dict[str, float]]:
     """The model, the domain vote if anything can make one, and each voter's share in it."""
-    fit = _Fit(votes, sources.keys)
-    fit.learn_annotators(int(np.clip(2_000_000 // (len(votes) + 1), 2, STEPS)) if quick else STEPS)
+    steps = QUICK_STEPS if quick and sources.features is None and sources.given is None else STEPS
+    fit = _Fit(votes, sources.keys, steps // 2)
+    fit.learn_annotators(steps)
     weights = fit.learn_domain(sources)
     total = sum(weights.values()) or 1
     shares = {name: round(float(weight / total), 3) for name, weight in weights.items()}
@@ -73,7 +76,7 @@ def learn(votes: Votes, sources: Sources, *, quick: bool) -> tuple[Model, np.nda
 class _Fit:
     """The state of a fit. A task is `checked` if it has a second vote or gold beside its first, and `lone` if not."""
 
-    def __init__(self, votes: Votes, keys: np.ndarray) -> None:
+    def __init__(self, votes: Votes, keys: np.ndarray, first_steps: int) -> None:
         self.votes, self.keys = votes, keys
         self.domain: np.ndarray | None = None
         self.is_gold, voted = votes.gold != NONE, votes.per_task > 0
@@ -84,7 +87,7 @@ class _Fit:
         shares = (voted | self.is_gold) @ votes.with_gold(normalise(votes.counts())) + 1
         shares /= shares.sum()
         self.expected = np.sqrt(shares) / np.sqrt(shares).sum()  # biased annotators exaggerate an imbalance
-        crowd = self._first_skills(Crowd.unknown(votes.n_annotators, shares))
+        crowd = self._first_skills(Crowd.unknown(votes.n_annotators, shares), first_steps)
         prefill_weight = _log_odds(PRIOR_ACCURACY, votes.n_classes)
         self.start = self.model = Model(crowd, shares, np.exp(crowd.base), prefill_weight=prefill_weight)
 
@@ -151,13 +154,13 @@ class _Fit:
         content = model.prior(votes, self.domain)[rows] - log(model.shares)
         return replace(model, subtypes=fit_subtypes(votes.blind.of_tasks(rows), content, self.keys[rows]))
 
-    def _first_skills(self, crowd: Crowd) -> Crowd:
+    def _first_skills(self, crowd: Crowd, steps: int) -> Crowd:
         """Skills from the checked tasks alone, which EM would take too long to find among many lone votes."""
         if not (self.n_lone and self.n_checked):
             return crowd
         votes = self.votes.own.of_tasks(np.flatnonzero(self.checked))
         prior = log(column_means(votes.with_gold(normalise(votes.counts()))) + 0.01)
-        for _ in range(STEPS // 2):
+        for _ in range(steps):
             crowd = crowd.with_skills(votes, votes.with_gold(softmax(crowd.evidence(votes) + prior)))
         # Second votes often go to the hardest tasks, so a low level there says little of the rest.
         crowd, need = crowd.raised(max(0, -0.3 - crowd.level)), self.n_lone / (self.n_lone + self.n_checked)

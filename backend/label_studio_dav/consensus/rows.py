@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 
 TINY = 1e-12
+_SHORT = 16
+_BLOCK = 8192  # rows that stay in the processor's cache
 
 
 def row_sums(matrix: np.ndarray) -> np.ndarray:
@@ -20,7 +22,7 @@ def column_means(matrix: np.ndarray) -> np.ndarray:
 
 def row_maxima(matrix: np.ndarray) -> np.ndarray:
     """The largest entry of each row."""
-    return reduce(np.maximum, matrix.T) if matrix.shape[1] <= 16 else matrix.max(axis=1)
+    return reduce(np.maximum, matrix.T) if matrix.shape[1] <= _SHORT else matrix.max(axis=1)
 
 
 def normalise(weights: np.ndarray) -> np.ndarray:
@@ -33,10 +35,14 @@ def normalise(weights: np.ndarray) -> np.ndarray:
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Probabilities from rows of log weights."""
-    weights = scores - row_maxima(scores)[:, None]
-    np.exp(weights, out=weights)
-    weights /= row_sums(weights)[:, None]
-    return weights
+    shares = np.empty(scores.shape, scores.dtype)
+    for start in range(0, len(scores), _BLOCK):
+        weights = np.array(scores[start : start + _BLOCK].T, order="C" if scores.shape[1] <= _SHORT else "K")
+        weights -= weights.max(axis=0)
+        np.exp(weights, out=weights)
+        weights /= weights.sum(axis=0)
+        shares[start : start + _BLOCK] = weights.T
+    return shares
 
 
 def log(probabilities: np.ndarray) -> np.ndarray:
