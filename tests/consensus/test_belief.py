@@ -80,6 +80,16 @@ def test_noise_earns_no_weight_and_no_prefill():
     assert result.prefills["confidence"].max() < 0.5
 
 
+@pytest.mark.parametrize("size", [12, 30, 60])
+def test_the_tasks_of_a_small_project_do_not_echo_their_own_votes(size):
+    echoes = []
+    for seed in range(6):
+        votes, _, truth = crowd(size, accuracies=(0.9,) * 3, classes=2, seed=seed)
+        noise = columns(np.random.default_rng(100 + seed).normal(size=(size, 40)))
+        echoes.append(accuracy(aggregate(votes, noise).prefills, truth))
+    assert np.mean(echoes) < 0.7
+
+
 def test_a_rule_on_two_columns_is_found_among_many():
     votes, _, truth = crowd(1000, classes=2)
     matrix = np.random.default_rng(1).normal(size=(1000, 60))

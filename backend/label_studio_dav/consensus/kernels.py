@@ -42,12 +42,14 @@ class KernelRidge:
         spectrum, turn = linalg.eigh(features.T @ features, driver="evd", check_finite=False)
         self._to_basis, self._basis = root.astype(np.float32) @ turn, features @ turn
         self._damping = 1 / (spectrum.clip(0)[:, None] + PENALTIES)
-        self._leverage = np.minimum(np.square(self._basis, out=features) @ self._damping, 0.999)
+        of_mean = (self._weights / self._weights.sum())[:, None]  # without it, a small project's tasks echo themselves
+        self._leverage = np.minimum(np.square(self._basis, out=features) @ self._damping + of_mean, 0.999)
 
     def __call__(self, targets: np.ndarray) -> np.ndarray:
-        """Predictions of centred targets, tasks by classes. Penalties are averaged by their leave-one-out error."""
+        """Predictions of the targets, tasks by classes. Penalties are averaged by their leave-one-out error."""
         scale = np.sqrt(self._weights)[:, None]
-        known = targets[self._rows].astype(np.float32) * scale
+        mean = (self._weights @ targets[self._rows] / self._weights.sum()).astype(np.float32)
+        known = (targets[self._rows].astype(np.float32) - mean) * scale
         projected = self._basis.T @ known
         fits = [
             (self._basis @ (projected * damping[:, None]) - leverage[:, None] * known) / (1 - leverage[:, None])
@@ -61,7 +63,7 @@ class KernelRidge:
         coefficients = self._to_basis @ (projected * (self._damping @ mix)[:, None])
         for part in _chunks(np.delete(np.arange(len(targets)), self._rows)):
             predictions[part] = self._kernel(part) @ coefficients - self._centre @ coefficients
-        return predictions
+        return predictions + mean
 
     def _kernel(self, rows: np.ndarray) -> np.ndarray:
         parts = []
