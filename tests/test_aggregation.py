@@ -74,7 +74,14 @@ def test_each_voter_helps_and_is_out_of_sample(voter):
 
 def test_alpha0_auto_follows_the_worth_of_the_content():
     useless, telling = (aggregate(*crowd(spread=spread)[:2], method="dav").alpha0 for spread in (0, 4))
-    assert telling > 3 * useless
+    assert useless < 1.5 < telling
+
+
+@pytest.mark.parametrize("overlap", [1, 3])
+def test_alpha0_auto_is_about_as_accurate_as_the_best_fixed_weight(overlap):
+    votes, tasks, truth = crowd(800, overlap=overlap, spread=3)
+    best = max(accuracy(aggregate(votes, tasks, alpha0=weight).labels, truth) for weight in (1, 2, 4, 16))
+    assert accuracy(aggregate(votes, tasks, method="dav").labels, truth) > best - 0.015
 
 
 def test_dav_without_content_says_that_it_used_the_votes():

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
 
 from label_studio_dav.consensus.em import expectation_maximisation, full_confusion, one_coin
 from label_studio_dav.consensus.mmsr import mmsr
-from label_studio_dav.consensus.rows import normalise, row_sums
+from label_studio_dav.consensus.rows import normalise, row_sums, softmax
 from label_studio_dav.consensus.votes import Votes
 from label_studio_dav.consensus.weighted import Weighing, glad, kos, mace, wawa
 
@@ -84,26 +83,22 @@ def dav(evidence: Evidence) -> Estimate:
         return Estimate(normalise(counts), learned=evidence.learned or {"alpha0": evidence.alpha0})
     alpha0 = evidence.learned["alpha0"] if evidence.learned else evidence.alpha0
     if alpha0 is None:
-        alpha0 = likeliest_alpha0(evidence.votes, domain)
+        assert evidence.posterior is not None
+        alpha0 = best_alpha0(counts, domain, evidence.posterior)
     weight = np.where(evidence.votes.per_task > 0, alpha0, 1)[:, None]
     return Estimate(normalise(counts + weight * np.nan_to_num(domain)), alpha0, learned={"alpha0": alpha0})
 
 
-def likeliest_alpha0(votes: Votes, domain: np.ndarray) -> float:
-    """The α₀ that maximises the Dirichlet-multinomial likelihood of the votes, under a weak prior around 1."""
-    from scipy.optimize import minimize_scalar
+def best_alpha0(counts: np.ndarray, domain: np.ndarray, posterior: np.ndarray) -> float:
+    """The α₀ whose labels the default model expects to be right most often, under a weak prior around 1.
 
-    counts = votes.where(~votes.accepted).counts()
-    telling = np.flatnonzero((row_sums(counts) > 1) & ~np.isnan(domain[:, 0]))[:50_000]
-    counts, shares = counts[telling], np.maximum(domain[telling], 1e-3)
-    totals, cast = row_sums(counts), counts > 0
-
-    def loss(log_alpha0: float) -> float:
-        alpha0 = np.exp(log_alpha0)
-        fit = (gammaln(counts[cast] + alpha0 * shares[cast]) - gammaln(alpha0 * shares[cast])).sum()
-        return log_alpha0**2 / 2 - fit - (gammaln(alpha0) - gammaln(totals + alpha0)).sum()
-
-    return round(float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 3)
+    Maximising the votes' likelihood would instead say how well the content predicts votes, which is far more weight
+    than the labels can bear.
+    """
+    rows = np.flatnonzero((row_sums(counts) > 0) & ~np.isnan(domain[:, 0]))[:50_000]
+    counts, domain, tried = counts[rows], domain[rows], np.log(2) * np.linspace(-5, 5, 41)
+    right = np.array([posterior[rows, (counts + alpha0 * domain).argmax(axis=1)].sum() for alpha0 in np.exp(tried)])
+    return round(float(np.exp(softmax(right[None] - tried**2 / 2)[0] @ tried)), 3)
 
 
 def _weighing(weigh: Callable[[Votes], Weighing]) -> Method:
