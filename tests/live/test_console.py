@@ -191,6 +191,6 @@ def test_a_project_of_mixed_kinds_that_was_added_by_hand(site, service, lead):
     expect(page.locator("audio")).to_have_js_property("duration", 1)
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
-    lead.press(*"1" * len(CONTROLS))
+    lead.press(*(poll.locator("kbd").first.inner_text() for poll in page.locator(".poll").all()))
     lead.sees("of 1 reviewed task")
     assert tuple(service.context.store.project(project.id).reviews.decision(task).answers) == CONTROLS

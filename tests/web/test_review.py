@@ -54,6 +54,16 @@ def test_a_decision_is_gold_outlives_a_refit_and_can_be_undone(console):
     assert console.stored.reviews.count_disputes() == 2
 
 
+def test_answers_that_are_digits_are_their_own_keys(tmp_path):
+    console = Console(tmp_path, [voted(1, ["0", "2"])], choices_config(["2", "0", "1"]))
+    assert re.findall(r'name="poll0" value="(\w+)" data-key="(\w)"', console.get("/review")) == [
+        ("0", "2"),
+        ("1", "0"),
+        ("2", "1"),
+        ("none", "n"),
+    ]
+
+
 def test_an_audit_hides_the_votes_and_measures_accuracy(console):
     assert "must be from 1 to" in console.post("/audit", size="many").text
     page = console.post("/audit", size=100).text

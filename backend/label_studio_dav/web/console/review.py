@@ -1,5 +1,6 @@
 """Deciding disputes, auditing a random sample, and taking a decision back."""
 
+from string import digits
 from typing import Any
 
 from flask import abort, current_app, flash, g, redirect, request, url_for
@@ -26,8 +27,8 @@ from label_studio_dav.web.console.sketches import sketch
 
 routes = project_routes("review")
 
-KEYS = "123456789abcdefghijkmnpqrtvwxyz"
-"""One for each candidate. 0 is for none of them, S skips, U undoes and L opens the task in Label Studio."""
+KEYS = "123456789abcdefghijkmpqrtvwxyz"
+"""One for each candidate. N is for none of them, S skips, U undoes and L opens the task in Label Studio."""
 MAX_DRAW = 10_000
 _QUEUES = {"disputes": ".disputes", "audit": ".audit", "decisions": ".decisions"}
 
@@ -124,12 +125,18 @@ def _sheet(number: int, queue: str, left: int | None = None) -> str:
         parts=shown,
         sketch=lambda question, answer: sketch(question, answer, data, shown),
         signed=_signer().dumps([number, sheet.task["created_at"], sheet.delivered, offered]),
-        keys=KEYS,
+        keys=_keys,
         queue=queue if queue in _QUEUES else None,
         skip=offset("skip"),
         left=left,
         last=_last() if queue in _QUEUES else None,
     )
+
+
+def _keys(poll: review.Poll) -> str:
+    """Answers that are digits are their own keys, or pressing 1 could decide for the answer 0."""
+    names = [poll.question.kind.describe(each.answer) for each in poll.candidates]
+    return "".join(names) if len(set(names) & set(digits)) == len(names) else KEYS
 
 
 def _signer() -> URLSafeSerializer:
