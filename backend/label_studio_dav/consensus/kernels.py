@@ -38,7 +38,7 @@ class KernelRidge:
         self._centre = self._weights @ kernel / self._weights.sum()
         kernel -= self._centre
         kernel *= np.sqrt(self._weights)[:, None]
-        features = kernel @ root.astype(np.float32)
+        features = linalg.blas.strmm(1, root, kernel.T, trans_a=True, overwrite_b=True).T  # kernel @ root
         spectrum, turn = linalg.eigh(features.T @ features, driver="evd", check_finite=False)
         self._to_basis, self._basis = root.astype(np.float32) @ turn, features @ turn
         self._damping = 1 / (spectrum.clip(0)[:, None] + PENALTIES)
@@ -51,9 +51,11 @@ class KernelRidge:
         mean = (self._weights @ targets[self._rows] / self._weights.sum()).astype(np.float32)
         known = (targets[self._rows].astype(np.float32) - mean) * scale
         projected = self._basis.T @ known
+        # One product serves every penalty, since reading the basis is most of the cost.
+        smoothed = self._basis @ np.hstack([projected * damping[:, None] for damping in self._damping.T])
         fits = [
-            (self._basis @ (projected * damping[:, None]) - leverage[:, None] * known) / (1 - leverage[:, None])
-            for damping, leverage in zip(self._damping.T, self._leverage.T, strict=True)
+            (fit - leverage[:, None] * known) / (1 - leverage[:, None])
+            for fit, leverage in zip(np.hsplit(smoothed, len(PENALTIES)), self._leverage.T, strict=True)
         ]
         errors = np.array([np.square(fit - known).sum(dtype=float) for fit in fits]) + 1e-12
         mix = softmax(-min(len(known), 2000) / 8 * np.log(errors)[None])[0].astype(np.float32)
