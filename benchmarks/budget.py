@@ -30,6 +30,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=1000)
     parser.add_argument("data", type=Path, nargs="?", help="the folder of one data set, with a table as content")
+    parser.add_argument("--total-votes", type=int, help="a cap, in place of going on until each task is settled")
     arguments = parser.parse_args()
     content, truth = labelled(arguments.data)
     truth = truth.sample(frac=1, random_state=0).head(arguments.tasks).astype(str)
@@ -38,7 +39,8 @@ def main():
         project = site.project(choices_config(labels), maximum_annotations=3)
         ids = project.add([{"item": row} for row in content.loc[truth.index].to_dict("records")])
         team = Team(site, dict(zip(ids, truth, strict=True)), labels, ACCURACIES)
-        connection.connect(service.context, project.id, service.url, {"budget": "steer", "prefill": False})
+        settings = {"budget": "steer", "prefill": False, "total_votes": arguments.total_votes}
+        connection.connect(service.context, project.id, service.url, settings)
         service.settle(project, 1800)
         team.finish(project, service)
         print(f"Overlap of three, majority vote: {3 * len(ids):,} votes, {team.majority_of_three():.1%} right")
