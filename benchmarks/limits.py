@@ -27,7 +27,8 @@ def request(folder):
     with Service(Site(f"http://127.0.0.1:{free_port()}", "unused", ""), folder) as service:
         began = time.time()
         with socket.create_connection(("127.0.0.1", service.port), timeout=SECONDS) as line:
-            line.sendall(f"POST /{service.context.secret}/predict HTTP/1.1\r\nContent-Length: {2**32}\r\n\r\n".encode())
+            head = f"POST /{service.context.secret}/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {2**32}"
+            line.sendall(f"{head}\r\n\r\n".encode())
             return line.recv(1000).decode().splitlines()[0], time.time() - began
 
 
