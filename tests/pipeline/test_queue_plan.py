@@ -55,6 +55,12 @@ def test_a_newcomers_tasks_get_second_opinions_even_if_settled():
     assert set(rooms(steered([*slots, *MEASURED]))) == set(range(SHARED_TASKS))
 
 
+def test_the_last_vote_of_a_budget_is_never_on_offer_twice():
+    slots = [slot(1, "a", priority=0.9, overlap=1), slot(2, "a", priority=0.1, overlap=2), *MEASURED]
+    moves = steering_moves(slots, ProjectSettings(total_votes=63), NOW)
+    assert [rooms(after(slots, moves[:made])) for made in range(3)] == [{2: 1}, {}, {1: 1}]
+
+
 def test_only_closable_tasks_close_without_a_vote():
     slots = [slot(1, status="settled"), slot(2, status="settled")]
     assert rooms(steered(slots)) == {1: 1, 2: 1}

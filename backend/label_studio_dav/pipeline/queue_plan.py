@@ -93,7 +93,8 @@ def steering_moves(
         if not slot.dirty and ((room := wanted.get(slot.id, 0)) != slot.room or (room == 0 and not slot.is_labeled))
     ]
     # First open what is shut, then shut what must not be served, then trim the overlap of tasks yet to be served.
-    return sorted(moves, key=lambda move: (by_id[move.task].room > 0, not move.is_labeled))
+    # When the budget is all spoken for, opening comes last, or the team could overspend it meanwhile.
+    return sorted(moves, key=lambda move: ((by_id[move.task].room > 0) != (left == 0), not move.is_labeled))
 
 
 def restoring_moves(slots: Sequence[Slot], overlap: int) -> list[Move]:
