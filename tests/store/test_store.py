@@ -54,9 +54,9 @@ def test_a_request_during_a_job_gets_a_job_of_its_own(store):
     taken = project.requests()
     store.request([(1, "tasks")])
     project.close_requests([request.id for request in taken])
-    assert store.due() == []
+    assert store.due() == {}
     project.release("a", time.time() + 600)
-    assert store.due() == [1]
+    assert store.due() == {1: True}
 
 
 def test_a_dead_workers_project_goes_to_another_and_stays_there(store):
@@ -64,7 +64,7 @@ def test_a_dead_workers_project_goes_to_another_and_stays_there(store):
     store.request([(1, "tasks")])
     assert project.lease("dead", -1)
     project.close_requests([request.id for request in project.requests()])
-    assert store.due() == [1]
+    assert store.due() == {1: False}
     assert project.lease("next", 60)
     assert not project.lease("dead", 60, renew=True)
     project.release("dead", None)

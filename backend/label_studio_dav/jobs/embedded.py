@@ -1,19 +1,21 @@
-"""The worker for one machine: a child process that reads project ids from its standard input.
+"""The worker for one machine: a child process that reads the due projects from its standard input.
 
 A fit in the server's own process would hold up annotators. The child ends when its input does, so it cannot outlive
 a server that was killed.
 """
 
+import json
 import logging
 import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
+from label_studio_dav.jobs import next_jobs
 from label_studio_dav.jobs.logs import start_logging
 
 THREADS = 4
@@ -29,13 +31,14 @@ class EmbeddedQueue:
     def __init__(self) -> None:
         self._start()
 
-    def wake(self, projects: Sequence[int]) -> None:
+    def wake(self, due: Mapping[int, bool]) -> None:
         if self._child.poll() is not None and time.time() - self._started_at > 2:
             log.warning("The worker process ended with code %s. Starting another.", self._child.returncode)
             self._input.close()
             self._start()
-        with suppress(OSError):  # the next call finds that it has died
-            self._input.write(b"".join(b"%d\n" % project for project in projects))
+        if due:
+            with suppress(OSError):  # the next call finds that it has died
+                self._input.write(json.dumps(list(due.items())).encode() + b"\n")
 
     def close(self) -> None:
         self._input.close()
@@ -53,7 +56,7 @@ class EmbeddedQueue:
 
 
 def main() -> None:
-    """Run a pass for each project named on standard input, unless it has one waiting or running."""
+    """Run passes for the projects named on standard input, one at a time for each."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server takes Ctrl-C, and closes our input
     start_logging()
     from label_studio_dav.jobs import job
@@ -62,8 +65,10 @@ def main() -> None:
     pool = ThreadPoolExecutor(THREADS)
     passes: dict[int, Future[None]] = {}
     for line in sys.stdin:
-        project = int(line)
-        if project not in passes or passes[project].done():
+        passes = {project: future for project, future in passes.items() if not future.done()}
+        running = {project for project, future in passes.items() if future.running()}
+        due = {project: asked for project, asked in json.loads(line) if project not in running}
+        for project in next_jobs(due, passes):
             passes[project] = pool.submit(job.run, project)
     pool.shutdown(wait=False, cancel_futures=True)
     wait([future for future in passes.values() if not future.cancelled()], GRACE_SECONDS)

@@ -7,13 +7,14 @@ used, and a Redis that restarts empty loses nothing.
 import logging
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import rq
 from redis import Redis, RedisError
 from rq.serializers import JSONSerializer
 
 from label_studio_dav.errors import DavError
+from label_studio_dav.jobs import next_jobs
 
 NAME = "label-studio-dav"
 JOB = "label_studio_dav.jobs.job.run"
@@ -22,20 +23,19 @@ log = logging.getLogger(__name__)
 
 
 class RedisQueue:
-    """Keeps one job waiting for each due project."""
+    """Keeps at most one job waiting for each project."""
 
     def __init__(self, url: str) -> None:
         self._queue = rq.Queue(NAME, connection=connect(url, timeout=3), serializer=JSONSerializer)
 
-    def wake(self, projects: Sequence[int]) -> None:
-        if not projects:
+    def wake(self, due: Mapping[int, bool]) -> None:
+        if not due:
             return
         try:
-            waiting = {job.partition("-")[0] for job in self._queue.get_job_ids()}
-            for project in projects:
-                if str(project) not in waiting:
-                    job = f"{project}-{uuid.uuid4().hex}"
-                    self._queue.enqueue(JOB, project, job_id=job, job_timeout=-1, result_ttl=0, failure_ttl=3600)
+            waiting = {int(job.partition("-")[0]) for job in self._queue.get_job_ids()}
+            for project in next_jobs(due, waiting):
+                job = f"{project}-{uuid.uuid4().hex}"
+                self._queue.enqueue(JOB, project, job_id=job, job_timeout=-1, result_ttl=0, failure_ttl=3600)
         except RedisError as error:
             raise unreachable(error) from None
 

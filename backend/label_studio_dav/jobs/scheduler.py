@@ -65,7 +65,7 @@ class Scheduler:
             stopped = self._stopped.wait(1 if trouble else TICK_SECONDS)
             try:
                 self._store_hints()
-                self._queue.wake([] if stopped else self._store.due())
+                self._queue.wake({} if stopped else self._store.due())
                 trouble = None
             except Exception as error:
                 if str(error) != trouble:

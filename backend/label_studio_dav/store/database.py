@@ -62,13 +62,15 @@ class Store:
             if rows:
                 connection.execute(insert(tables.requests), rows)
 
-    def due(self) -> list[int]:
-        """The projects that need a worker and have none."""
+    def due(self) -> dict[int, bool]:
+        """The projects that need a worker and have none, longest unserved first, and whether each has a request."""
         projects, now = tables.projects.c, time.time()
-        wanted = or_(projects.due_at <= now, exists().where(tables.requests.c.project == projects.id))
+        asked = exists().where(tables.requests.c.project == projects.id)
+        query = select(projects.id, asked).where(or_(projects.due_at <= now, asked), projects.lease_until < now)
         with self.database.reading() as connection:
-            query = select(projects.id).where(wanted, projects.lease_until < now).order_by(projects.lease_until)
-            return list(connection.scalars(query))
+            return {
+                project: bool(urgent) for project, urgent in connection.execute(query.order_by(projects.lease_until))
+            }
 
 
 class FeatureCache:
