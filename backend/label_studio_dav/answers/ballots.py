@@ -49,16 +49,18 @@ class Ballots:
 
 def code(values: list[Any]) -> tuple[np.ndarray, list[Any]]:
     """A code for each value, and the distinct values in an order that does not depend on the order of rows."""
+    distinct: dict[Any, int] = {}
     try:
-        distinct = set(values)
+        first = np.fromiter(map(distinct.setdefault, values, range(len(values))), np.int64, len(values))
     except TypeError as error:
         raise InputError(f"Each label must be one plain value ({error}).") from error
     try:
         names = sorted(distinct)
     except TypeError:
         names = sorted(distinct, key=lambda name: (type(name).__name__, str(name)))
-    place = {name: n for n, name in enumerate(names)}
-    return np.fromiter(map(place.__getitem__, values), np.int64, len(values)), names
+    codes = np.empty(len(values), np.int64)
+    codes[list(map(distinct.__getitem__, names))] = np.arange(len(names))
+    return codes[first], names
 
 
 def numbers(frame: pd.DataFrame, columns: list[str], table: str) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Free text: `TextArea`. Words are compared without case or punctuation, and the consensus keeps both."""
 
 import re
-from collections.abc import Mapping
+from array import array
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class _Words:
     """The votes as word ids, and each word's `spelling`: a place in `spellings`, with its space and punctuation."""
 
     sequences: Sequences
-    lists: list[list[int]]
+    lists: list[Sequence[int]]
     spelling: np.ndarray
     spellings: list[str]
 
@@ -115,8 +115,11 @@ def _word(token: str) -> str:
 
 def _words(ballots: Ballots, texts: list[str]) -> _Words:
     panel = ballots.panel
-    tokens = list(map(_tokens, texts))
-    length = np.fromiter(map(len, tokens), np.int64, len(tokens))
+    tokens: list[str] = []
+    length = np.empty(len(texts), np.int64)
+    for vote, own in enumerate(map(_tokens, texts)):
+        tokens += own
+        length[vote] = len(own)
     if length.max(initial=0) > MAX_WORDS:
         task = ballots.index[panel.task[length.argmax()]]
         raise InputError(f"An answer to task {task} has {length.max():,} words, and the limit is {MAX_WORDS:,}.")
@@ -126,16 +129,16 @@ def _words(ballots: Ballots, texts: list[str]) -> _Words:
     if (written := panel.by_task(length)).max(initial=0) > MAX_TASK_WORDS:
         task = ballots.index[written.argmax()]
         raise InputError(f"The answers to task {task} have over {MAX_TASK_WORDS:,} words together, which is the limit.")
-    spelling, spellings = code(list(chain.from_iterable(tokens)))
+    spelling, spellings = code(tokens)
     word, vocabulary = code(list(map(_word, spellings)))
     # Longer words get higher ids, and so win ROVER's ties.
     ids = np.argsort(np.argsort(list(map(len, vocabulary)), kind="stable"))[word[spelling]] + 1
-    sequences, flat = Sequences(panel.task, length, ids), ids.tolist()
-    lists = [flat[start : start + size] for start, size in zip(sequences.start.tolist(), length.tolist(), strict=True)]
-    return _Words(sequences, lists, spelling, spellings)
+    sequences, flat = Sequences(panel.task, length, ids), array("q", ids.tobytes())
+    places = zip(sequences.start.tolist(), length.tolist(), strict=True)
+    return _Words(sequences, [flat[start : start + size] for start, size in places], spelling, spellings)
 
 
-def _strays(panel: Panel, lists: list[list[int]]) -> np.ndarray:
+def _strays(panel: Panel, lists: list[Sequence[int]]) -> np.ndarray:
     """Each vote's mean distance from the votes on its task."""
     one, other = panel.votes_of(panel.task)
     one, other, votes = one[one < other], other[one < other], objects(lists)

@@ -109,14 +109,14 @@ def _trace(
         moves[word + 1, :, 1:] = (cost[:, 1:] != paired) * (np.int8(1) + (cost[:, 1:] != cost[:, :-1] + skip[:, 1:]))
 
     tasks, row, column = np.arange(n_tasks), length.copy(), width.copy()
-    backwards, count = [np.full((2, n_tasks), -1)], np.zeros(n_tasks, np.int64)
+    backwards, count = [(np.full(n_tasks, -1), np.full(n_tasks, -1))], np.zeros(n_tasks, np.int64)
     while (going := row + column > 0).any():
         move = moves[row, tasks, column]
         uses_slot, uses_word = going & (move != 2), going & (move != 1)
         column -= uses_slot
         row -= uses_word
         count += going
-        backwards.append(np.stack([np.where(uses_slot, column, -1), np.where(uses_word, row, -1)]))
+        backwards.append(((column + 1) * uses_slot - 1, (row + 1) * uses_word - 1))
     step = np.maximum(count[:, None] - np.arange(count.max()), 0)
-    path = np.stack(backwards)[step, :, tasks[:, None]]
+    path = np.array(backwards)[step, :, tasks[:, None]]
     return path[..., 0], path[..., 1], count
