@@ -115,6 +115,7 @@ def main():
         project, ids = simulated_project(site, args.tasks)
         spare = iter(simulated_project(site, 200, project, voted=False)[1])
         with Service(site, folder) as service:
+            service.connect(site.project())  # until the worker has started
             ours = first_sync(service, project)
             print(f"First sync and write-back: {ours:.1f} s", flush=True)
             service.settle(project, 3600)
