@@ -11,7 +11,6 @@ Needs the `dev` and `benchmarks` dependency groups. Run it with OMP_NUM_THREADS=
 
 import resource
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -21,6 +20,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from crowd_data import accuracy, markdown
+from methods import timed
 from quality import crowdlab
 
 from label_studio_dav import aggregate
@@ -45,19 +45,14 @@ def simulate(n_tasks: int, overlap: int) -> tuple[pd.DataFrame, pd.DataFrame, pd
     )
 
 
-def timed(run: Callable[[], pd.Series], truth: pd.DataFrame) -> dict[str, float]:
-    """The best of three runs, or of as many as start within two seconds."""
-    seconds: list[float] = []
-    while len(seconds) < 3 and sum(seconds) < 2:
-        start = time.process_time()
-        labels = run()
-        seconds.append(time.process_time() - start)
-    return {"Seconds": min(seconds), "Accuracy": accuracy(labels, truth)}
+def measured(run: Callable[[], pd.Series], truth: pd.DataFrame) -> dict[str, float]:
+    labels, seconds = timed(run)
+    return {"Seconds": seconds, "Accuracy": accuracy(labels, truth)}
 
 
 def race(runs: dict[str, Callable[[], pd.Series]], truth: pd.DataFrame) -> pd.DataFrame:
     """Ours comes first."""
-    table = pd.DataFrame({name: timed(run, truth) for name, run in runs.items()}).T
+    table = pd.DataFrame({name: measured(run, truth) for name, run in runs.items()}).T
     return table.assign(**{"Times ours": (table["Seconds"] / table["Seconds"].iloc[0]).map("{:.1f}".format)})
 
 
@@ -100,7 +95,7 @@ def auto() -> pd.DataFrame:
 def at_size(n_tasks: int) -> dict[str, float]:
     aggregate(*simulate(100, 3)[:2])
     votes, tasks, truth = simulate(n_tasks, 3)
-    figures = timed(lambda: aggregate(votes, tasks).labels["label"], truth)
+    figures = measured(lambda: aggregate(votes, tasks).labels["label"], truth)
     return figures | {"Peak GiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
 
 
