@@ -74,6 +74,7 @@ def test_each_voter_helps_and_is_out_of_sample(voter):
 
 def test_alpha0_auto_follows_the_worth_of_the_content():
     useless, telling = (aggregate(*crowd(spread=spread)[:2], method="dav").alpha0 for spread in (0, 4))
+    assert telling > 3 * useless
     assert useless < 1.5 < telling
 
 
