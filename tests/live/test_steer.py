@@ -10,17 +10,37 @@ def queue(project):
 
 
 def test_steering_finishes_with_half_the_votes_of_an_overlap_of_three(site, service):
-    data, truth = planted(140, spread=0.5)
+    # Which votes are bought depends on when each refit lands. Measuring the team costs the same at any size, so it
+    # takes this many tasks to keep every such run well under half.
+    count = 240
+    data, truth = planted(count)
     project = site.project(maximum_annotations=3)
     team = Team(site, dict(zip(project.add(data), truth, strict=True)), PETS, [0.9, 0.85, 0.8])
     service.connect(project, budget="steer", prefill=False)
     team.finish(project, service)
-    assert team.spent <= 3 * 140 / 2
+    assert team.spent <= 3 * count / 2
     assert team.accuracy(project.labels()) >= team.majority_of_three()
+    waiting = [task for task in project.tasks().values() if not task["is_labeled"]]
+    assert all(len(task["annotations"]) == len(team.members) for task in waiting)
+    status = service.status(project)
+    assert status["settled"] >= count - len(waiting) >= 0.9 * count
+    assert status["ledger"]["spent"] == team.spent
+    assert status["ledger"]["saved"] == 3 * count - team.spent
+
+
+def test_a_dispute_that_the_whole_team_has_seen_waits_for_a_newcomer(site, service):
+    data, truth = planted(20)
+    project = site.project(maximum_annotations=3)
+    *_, split = project.add(data, [[label] * 3 for label in truth[:-1]] + [list(PETS)])
+    (warning,) = service.connect(project, budget="steer", method="majority", max_votes=4)["warnings"]
+    assert "has seen every task that still needs a vote (1)" in warning
+    assert [id for id, (_, labelled) in queue(project).items() if not labelled] == [split]
+
+    newcomer = Team(site, {split: truth[-1]}, PETS, [1])
+    newcomer.finish(project, service)
+    assert newcomer.spent == 1
     assert all(labelled for _, labelled in queue(project).values())
-    ledger = service.status(project)["ledger"]
-    assert ledger["spent"] == team.spent
-    assert ledger["saved"] >= 3 * 140 / 2 - 10
+    assert service.status(project)["warnings"] == []
 
 
 def test_steering_follows_the_evidence_and_the_admin_and_is_undone(site, tmp_path):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from label_studio_dav.pipeline.queue_plan import RESERVE, SHARED_TASKS, Slot, restoring_moves, steering_moves
+from label_studio_dav.pipeline.queue_plan import RESERVE, SHARED_TASKS, Slot, restoring_moves, steering_moves, stranded
 from label_studio_dav.settings import ProjectSettings
 
 NOW = datetime(2026, 1, 1, 12, tzinfo=UTC)
@@ -65,6 +65,20 @@ def test_only_closable_tasks_close_without_a_vote():
     slots = [slot(1, status="settled"), slot(2, status="settled")]
     assert rooms(steered(slots)) == {1: 1, 2: 1}
     assert rooms(steered(slots, frozenset([2]))) == {1: 1}
+
+
+def test_tasks_are_stranded_once_the_team_has_seen_all_that_are_open():
+    def count(*slots, **options):
+        slots = [*slots, *MEASURED]
+        return stranded(slots, steering_moves(slots, ProjectSettings(**options), NOW), NOW)
+
+    seen = [slot(1, "abc", "disputed"), slot(2, "abc", "disputed", overlap=4), slot(3, "a", "settled")]
+    assert count(*seen) == 2
+    assert count(*seen, max_votes=3) == 0
+    assert count(*seen, slot(4, "ab")) == count(*seen, slot(4)) == 0
+    assert count(*seen, slot(4, "z", "settled", at="2025-01-01"), slot(5, "abcz", "disputed", at="2025-01-01")) == 0
+    assert count(slot(1, "abc", "disputed", at="2025-01-01")) == 1
+    assert count(slot(1)) == 0
 
 
 SLOTS = st.lists(

@@ -59,8 +59,7 @@ def steering_moves(
     slots: Sequence[Slot], settings: ProjectSettings, now: datetime, closable: frozenset[int] = frozenset()
 ) -> list[Move]:
     """The changes that steer the queue, the most pressing first. `closable` tasks may close on the domain vote."""
-    since = (now - ACTIVE).isoformat()
-    recent = Counter(user for slot in slots for user, at, _ in slot.visits if at >= since)
+    recent = _recent_visits(slots, now)
     # What is open already stays ahead of a near equal, or each refit would swap tasks at the margin.
     ranked = sorted(
         (slot for slot in slots if slot.source != "gold" and slot.id not in closable),
@@ -105,6 +104,19 @@ def restoring_moves(slots: Sequence[Slot], overlap: int) -> list[Move]:
         if slot.overlap != overlap or slot.is_labeled not in (len(slot.voters) >= overlap, slot.annotations >= overlap)
     ]
     return sorted(moves, key=lambda move: move.is_labeled)
+
+
+def stranded(slots: Sequence[Slot], moves: Sequence[Move], now: datetime) -> int:
+    """How many tasks the moves leave open, if the team has seen them all and so has no work left. Otherwise 0."""
+    shut = {move.task: move.is_labeled for move in moves}
+    left = [slot for slot in slots if not shut.get(slot.id, slot.room == 0)]
+    team = _recent_visits(slots, now) or Counter(user for slot in slots for user in slot.voters)
+    return len(left) if team and not any(_takers(slot, team) for slot in left) else 0
+
+
+def _recent_visits(slots: Sequence[Slot], now: datetime) -> Counter[str]:
+    since = (now - ACTIVE).isoformat()
+    return Counter(user for slot in slots for user, at, _ in slot.visits if at >= since)
 
 
 def _takers(slot: Slot, active: Counter[str]) -> set[str]:

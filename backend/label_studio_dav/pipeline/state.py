@@ -89,6 +89,8 @@ class State(BaseModel):
     next_plan_at: float = 0
     moves: int = 0
     """How many tasks wait to be opened or closed."""
+    stranded: int = 0
+    """How many tasks are open, if the stream has none of them for anyone on the team."""
 
     passed_at: float | None = None
     error: str | None = None

@@ -111,7 +111,13 @@ def _warnings(state: State) -> list[str]:
     selection = selection_warning(
         state.model_version, state.shows_predictions, state.backend_title, state.settings.prefill
     )
-    return ([selection] if selection else []) + config_warnings(state.config)
+    warnings = ([selection] if selection else []) + config_warnings(state.config)
+    if state.stranded:
+        warnings.append(
+            f"The team has seen every task that still needs a vote ({state.stranded:,}), so its queue is empty. "
+            "Bring in another annotator, or decide the disputed ones in the console's review."
+        )
+    return warnings
 
 
 def _control(control: dict[str, Any]) -> dict[str, Any]:

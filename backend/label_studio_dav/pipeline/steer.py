@@ -5,7 +5,7 @@ import time
 from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
 from label_studio_dav.pipeline.outcomes import is_blind
-from label_studio_dav.pipeline.queue_plan import Move, Slot, restoring_moves, steering_moves
+from label_studio_dav.pipeline.queue_plan import Move, Slot, restoring_moves, steering_moves, stranded
 from label_studio_dav.pipeline.sync import reread
 from label_studio_dav.studio.client import StudioError
 
@@ -44,6 +44,7 @@ def plan(run: Run, steering: bool) -> list[Move]:
         moves = steering_moves(slots, state.settings, run.studio.clock, _closable(run, slots))
     else:
         moves = restoring_moves(slots, state.overlap)
+    state.stranded = stranded(slots, moves, run.studio.clock) if steering else 0
     state.steering, state.steered, state.steer_stale, state.moves = steering, True, False, len(moves)
     state.next_plan_at = time.time() + 4 * (time.time() - started)
     run.save(moves=moves[:PLANNED])
