@@ -44,7 +44,7 @@ class Ballots:
         """A column that the table need not have, with None for each gap."""
         if name not in self.rows:
             return [None] * len(self.rows)
-        return self.rows[name].astype(object).where(self.rows[name].notna(), None).tolist()
+        return self.rows[name].to_numpy(object, na_value=None).tolist()
 
 
 def code(values: list[Any]) -> tuple[np.ndarray, list[Any]]:

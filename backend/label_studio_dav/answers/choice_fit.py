@@ -9,11 +9,12 @@ import pandas as pd
 from label_studio_dav.answers.coding import Coded, encode
 from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.result import Result
+from label_studio_dav.answers.standing import label_table
 from label_studio_dav.consensus.belief import Belief, apply_belief, fit_belief
 from label_studio_dav.consensus.learning import Sources
 from label_studio_dav.consensus.methods import METHODS, Estimate, Evidence, majority
 from label_studio_dav.consensus.rows import row_maxima, row_sums
-from label_studio_dav.consensus.status import Calibration, calibrate, settled_threshold, statuses
+from label_studio_dav.consensus.status import Calibration, calibrate, settled_threshold
 from label_studio_dav.consensus.voters import find_voter
 from label_studio_dav.consensus.votes import NONE
 from label_studio_dav.errors import InputError
@@ -144,22 +145,17 @@ def _labels(problem: Problem, coded: Coded, belief: Belief, verdict: _Verdict, t
     if belief.domain_alone is not None:
         against = belief.domain_alone[np.arange(votes.n_tasks), verdict.label] < 0.2
         conflict |= voted & against & (row_maxima(belief.domain_alone) >= 0.7)
-    can_settle = np.where(
-        voted, ~verdict.tied, (verdict.label != NONE) & (verdict.confidence >= problem.target_accuracy)
-    )
-    standing = np.where(can_settle, verdict.confidence, -1)
-    standing[is_gold] = np.inf
-    source = np.select([is_gold, votes.per_task > 1, voted, verdict.label != NONE], [0, 1, 2, 3], 4)
-    return pd.DataFrame(
-        {
-            "label": _names(np.where(is_gold, votes.gold, verdict.label), coded.classes),
-            "confidence": np.where(is_gold, 1, verdict.confidence),
-            "votes": votes.per_task,
-            "status": statuses(standing, conflict, threshold),
-            "source": np.array(["gold", "consensus", "single", "model", None], object)[source],
-            "priority": np.where(is_gold, 0, belief.priority),
-        },
-        problem.index,
+    return label_table(
+        problem,
+        _names(np.where(is_gold, votes.gold, verdict.label), coded.classes),
+        verdict.confidence,
+        belief.priority,
+        votes=votes.per_task,
+        is_gold=is_gold,
+        answered=verdict.label != NONE,
+        conflict=conflict,
+        threshold=threshold,
+        tied=verdict.tied,
     )
 
 

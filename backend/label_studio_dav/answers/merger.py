@@ -11,9 +11,10 @@ from label_studio_dav.answers.ballots import Ballots
 from label_studio_dav.answers.kind import Answer, Kind
 from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.result import Result
+from label_studio_dav.answers.standing import label_table
 from label_studio_dav.consensus.kinds.domain import predict_shares
 from label_studio_dav.consensus.kinds.panel import SLACK, Panel
-from label_studio_dav.consensus.status import calibrate, settled_threshold, statuses
+from label_studio_dav.consensus.status import calibrate, settled_threshold
 from label_studio_dav.consensus.voters import find_voter
 from label_studio_dav.errors import InputError
 
@@ -57,9 +58,13 @@ class Merger(Kind):
         """Run `problem.method`. The panel may be empty."""
 
     def fit(self, problem: Problem) -> Result:
+        """Tidy the tables, and merge them."""
+        votes = self.tidy(problem.votes, "votes")
+        return self.fit_tidy(problem, votes, None if problem.gold is None else self.tidy(problem.gold, "gold"))
+
+    def fit_tidy(self, problem: Problem, votes: pd.DataFrame, gold: pd.DataFrame | None) -> Result:
         """Merge the votes. With gold, do so once more without it, to see how right the confidence is."""
-        index, votes = problem.index, self.tidy(problem.votes, "votes")
-        gold = None if problem.gold is None else self.tidy(problem.gold, "gold")
+        index = problem.index
         ballots = Ballots.of(index, votes, gold, one_row=self.one_row)
         panel, merged = ballots.panel, self.merge(ballots, problem)
         is_gold = panel.by_task(panel.gold) > 0
@@ -136,20 +141,16 @@ def _labels(
     problem: Problem, merged: Merged, votes: np.ndarray, is_gold: np.ndarray, confidence: np.ndarray
 ) -> pd.DataFrame:
     answered = pd.notna(merged.label)
-    confidence = np.where(is_gold, 1, np.minimum(confidence, 0.9999) * answered)
+    confidence = np.minimum(confidence, 0.9999) * answered
     threshold = settled_threshold(confidence[(votes > 0) & ~is_gold], problem.target_accuracy, problem.confidence_floor)
-    # A label that only the model has seen is settled by its own confidence, not on the credit of others.
-    can_settle = answered & ((votes > 0) | (confidence >= problem.target_accuracy))
-    source = np.select([is_gold, votes > 1, votes > 0, answered], [0, 1, 2, 3], 4)
-    return pd.DataFrame(
-        {
-            "label": merged.label,
-            "confidence": confidence,
-            "votes": votes,
-            "status": statuses(np.where(can_settle, confidence, -1), merged.conflict, threshold),
-            "source": np.array(["gold", "consensus", "single", "model", None], object)[source],
-            "priority": (1 - confidence) / (1 + votes),
-            **merged.columns,
-        },
-        problem.index,
-    )
+    return label_table(
+        problem,
+        merged.label,
+        confidence,
+        (1 - confidence) / (1 + votes),
+        votes=votes,
+        is_gold=is_gold,
+        answered=answered,
+        conflict=merged.conflict,
+        threshold=threshold,
+    ).assign(**merged.columns)

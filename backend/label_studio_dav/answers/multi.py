@@ -54,7 +54,7 @@ class Multi(Merger):
 
     def merge(self, ballots: Ballots, problem: Problem) -> Merged:
         panel, method, votes = ballots.panel, dav_method(problem), ballots.column("label")
-        own = np.array([vote != shown for vote, shown in zip(votes, ballots.column("shown"), strict=True)], bool)
+        own = objects(votes) != objects(ballots.column("shown"))
         paths, tree, ticked = _hierarchy(problem, panel, votes)
         ticks = label_sets.weigh(panel, ticked, np.where(own, 1, ECHO))
         domain = _domain(problem, panel, ticked, own, paths)
@@ -146,14 +146,17 @@ def _plain(paths: Iterable[Path]) -> list[Any]:
 
 def _path_sets(cells: list[Any], table: str) -> np.ndarray:
     """Each cell as a sorted tuple of the paths that no other of its paths continues."""
-    keys = [tuple(cell) if type(cell) is list else cell for cell in cells]
-    try:
-        distinct = dict(zip(keys, cells, strict=True))
-    except TypeError:  # some hold paths, or are sets or arrays
-        keys = [repr(structure(cell)) for cell in cells]
-        distinct = dict(zip(keys, cells, strict=True))
-    known = {key: _path_set(structure(cell), table) for key, cell in distinct.items()}
-    return objects([known[key] for key in keys])
+    known: dict[Any, tuple[Path, ...]] = {}
+    sets = []
+    for cell in cells:
+        try:
+            found = known.get(key := tuple(cell) if type(cell) is list else cell)
+        except TypeError:  # it holds paths, or is a set or an array
+            found = known.get(key := (list, repr(structure(cell))))
+        if found is None:
+            found = known[key] = _path_set(structure(cell), table)
+        sets.append(found)
+    return objects(sets)
 
 
 def _path_set(cell: Any, table: str) -> tuple[Path, ...]:

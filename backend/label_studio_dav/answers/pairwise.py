@@ -54,9 +54,7 @@ class Pairwise(Merger):
         pairs, task = np.unique(first * len(names) + second, return_inverse=True)
         parts = np.split(task, [len(tables[0])])
         votes, *rest = (frame.assign(task=part) for frame, part in zip(tables, parts, strict=False))
-        result = super().fit(
-            replace(problem, votes=votes, gold=next(iter(rest), None), index=pd.RangeIndex(len(pairs)))
-        )
+        result = self.fit_tidy(replace(problem, index=pd.RangeIndex(len(pairs))), votes, next(iter(rest), None))
         index = pd.MultiIndex([names, names], list(np.divmod(pairs, max(len(names), 1))), names=["first", "second"])
         unreviewed: Any = result.unreviewed
         return replace(
@@ -77,7 +75,8 @@ class Pairwise(Merger):
             raise InputError(f"`{table}` needs a column named `{missing[0]}`.")
         frame = frame[frame["label"].notna()]
         left, right, label = (frame[name].to_numpy(object, copy=True) for name in self.columns)
-        ranked = pd.isna(left) & pd.isna(right)
+        no_left, no_right = (frame[side].isna().to_numpy() for side in ("left", "right"))
+        ranked = no_left & no_right
         for row in np.flatnonzero(ranked):
             label[row] = ranking = structure(label[row])
             if not (isinstance(ranking, list) and 0 < len(ranking) == len(code(ranking)[1]) <= MAX_RANKED):
@@ -85,7 +84,7 @@ class Pairwise(Merger):
                     f"Row {frame.index[row]} of `{table}` has no `left` and `right`, so its `label` must be a ranking: "
                     f"a list of up to {MAX_RANKED} different items."
                 )
-        if (wrong := ~ranked & (((label == left) == (label == right)) | pd.isna(left) | pd.isna(right))).any():
+        if (wrong := ~ranked & (((label == left) == (label == right)) | no_left | no_right)).any():
             raise InputError(
                 f"Row {frame.index[wrong][0]} of `{table}` must have two different items as `left` and `right`, "
                 "and one of them as its `label`."
@@ -192,8 +191,8 @@ def _sides(control: Control, data: Mapping[str, Any]) -> dict[str, str]:
 
 def _comparisons(ballots: Ballots) -> tuple[Comparisons, np.ndarray, np.ndarray]:
     """Every two items that a vote orders, the names of the items, and which votes are rankings."""
-    left, right, label = (objects(ballots.column(name)) for name in ("left", "right", "label"))
-    ranked = pd.isna(left)
+    left, right, label = (ballots.rows[name].to_numpy(object) for name in ("left", "right", "label"))
+    ranked = ballots.rows["left"].isna().to_numpy()
     plain, lists = np.flatnonzero(~ranked), label[ranked].tolist()
     item, names = code([*left[plain], *right[plain], *(name for ranking in lists for name in ranking)])
     length = np.array(list(map(len, lists)), np.int64)

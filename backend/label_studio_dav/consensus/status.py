@@ -60,10 +60,5 @@ def settled_threshold(
     return float(min(ranked[enough[-1] : enough[-1] + 2].mean(), max(target_accuracy, confidence_floor)))
 
 
-def statuses(confidence: np.ndarray, conflict: np.ndarray, threshold: float) -> np.ndarray:
-    """`settled` from the threshold up; below it `disputed` where the evidence conflicts, and otherwise `open`."""
-    return np.array(["open", "disputed", "settled"], object)[np.where(confidence >= threshold, 2, conflict)]
-
-
 def _log_odds(confidence: np.ndarray) -> np.ndarray:
     return logit(np.clip(confidence, _EDGE, 1 - _EDGE))

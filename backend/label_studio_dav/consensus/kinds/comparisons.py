@@ -51,11 +51,15 @@ class Scores:
 def bradley_terry(data: Comparisons) -> Scores:
     """P(left wins) = σ(left's score − right's). A faint prior keeps an unbeaten item's score finite."""
     weight, ridge = data.weight, 1e-3
+    winner, loser = np.where(data.sign > 0, (data.left, data.right), (data.right, data.left))
+    met, result = np.unique(winner * data.n_items + loser, return_inverse=True)
+    (winner, loser), wins = np.divmod(met, max(data.n_items, 1)), total(result, weight, len(met))
 
     def loss(score: np.ndarray) -> tuple[float, np.ndarray]:
-        right = expit(data.sign * (score[data.left] - score[data.right])).clip(1e-300)
-        gradient = ridge * score - data.by_item(weight * data.sign * (1 - right), -1)
-        return ridge * score @ score / 2 - weight @ np.log(right), gradient
+        right = expit(score[winner] - score[loser]).clip(1e-300)
+        surprise = wins * (1 - right)
+        gradient = ridge * score - total(winner, surprise, data.n_items) + total(loser, surprise, data.n_items)
+        return ridge * score @ score / 2 - wins @ np.log(right), gradient
 
     score = _minimise(loss, data.by_item(weight, 1) / 4 + ridge)
     return Scores(score, weight * data.sign * expit(-data.sign * (score[data.left] - score[data.right])), {})

@@ -55,26 +55,26 @@ def weigh(panel: Panel, ticked: sparse.csr_array, trust: np.ndarray) -> Ticks:
     `ticked` is votes by labels. Only votes with a `trust` of 1 teach anything.
     """
     n_labels, (vote, label) = ticked.shape[1], ticked.nonzero()
-    task, who, teaches = panel.task[vote], panel.annotator[vote], panel.shared & ~panel.gold & (trust == 1)
-    shape, cell = (panel.n_tasks, panel.n_annotators), who * n_labels + label
+    teaches, shape = panel.shared & ~panel.gold & (trust == 1), (panel.n_tasks, panel.n_annotators)
+    # Each tick's place in the flat matrices of tasks by labels, and of annotators by labels.
+    spot, cell = panel.task[vote] * n_labels + label, panel.annotator[vote] * n_labels + label
     present = sparse.csr_array((trust, (panel.task, panel.annotator)), shape=shape)
     taught = sparse.csr_array((teaches * 1.0, (panel.annotator, panel.task)), shape=shape[::-1])
-    voted, seen = panel.size > 0, panel.by_annotator(teaches)[:, None]
+    voted, seen = (panel.size > 0) * 1.0, panel.by_annotator(teaches)[:, None]
+    tick_teaches, tick_trust = teaches[vote] * 1.0, trust[vote]
 
     def by_cell(values: np.ndarray) -> np.ndarray:
-        return total(cell, values * teaches[vote], panel.n_annotators * n_labels).reshape(panel.n_annotators, n_labels)
+        return total(cell, values, panel.n_annotators * n_labels).reshape(panel.n_annotators, n_labels)
 
-    belief = shares(panel, ticked)
-    ticks = by_cell(np.ones(len(vote)))
+    belief, ticks = shares(panel, ticked), by_cell(tick_teaches)
     for _ in range(_ROUNDS):
-        base = (belief[voted].sum(axis=0) + 0.5) / (voted.sum() + 1)
-        applies, hits = taught @ belief, by_cell(belief[task, label])
+        base = (voted @ belief + 0.5) / (voted.sum() + 1)
+        applies, hits = taught @ belief, by_cell(belief.take(spot) * tick_teaches)
         finds = _rates(hits, applies, 0.85)
         invents = np.minimum(_rates(ticks - hits, seen - applies, 0.1 * base / (1 - 0.9 * base)), 0.95 * finds)
         yes, no = np.log(finds / invents), np.log((1 - finds) / (1 - invents))
         yes[-1], no[-1] = GOLD_WEIGHT, -GOLD_WEIGHT
-        evidence = present @ no
-        np.add.at(evidence, (task, label), (yes - no)[who, label] * trust[vote])
+        evidence = present @ no + total(spot, (yes - no).take(cell) * tick_trust, belief.size).reshape(belief.shape)
         belief = expit(evidence + logit(base))
     crowd = (hits.sum() + 8.5) / (np.array([applies.sum(), ticks.sum()]) + 10)
     recall = (hits.sum(axis=1) + _PRIOR_VOTES * crowd[0]) / (applies.sum(axis=1) + _PRIOR_VOTES)
@@ -84,8 +84,10 @@ def weigh(panel: Panel, ticked: sparse.csr_array, trust: np.ndarray) -> Ticks:
 
 def shares(panel: Panel, ticked: sparse.csr_array) -> np.ndarray:
     """Tasks by labels: the share of the votes that tick each, or the gold answer."""
+    shape = panel.n_tasks, len(panel)
     weight = np.where((panel.by_task(panel.gold) > 0)[panel.task], panel.gold, 1 / panel.size[panel.task])
-    return (sparse.csr_array((weight, (panel.task, range(len(panel)))), (panel.n_tasks, len(panel))) @ ticked).toarray()
+    by_task = sparse.csr_array((weight, np.arange(len(panel)), np.append(0, panel.size.cumsum())), shape)
+    return (by_task @ ticked).toarray()
 
 
 def prior_odds(ticks: Ticks, domain: np.ndarray | None, taught: np.ndarray) -> np.ndarray:
