@@ -9,6 +9,7 @@ import typer
 
 from label_studio_dav.cli.projects import AnyProject
 from label_studio_dav.errors import DavError
+from label_studio_dav.plurals import count
 
 
 def status(
@@ -64,11 +65,11 @@ def _audit(audit: dict[str, Any]) -> str:
 
 def _ledger(ledger: dict[str, Any], target: float) -> Iterator[str]:
     def votes(name: str) -> str:
-        return f"{ledger[name]:,} votes" + (f" ({ledger['money'][name]:,.2f} in money)" if ledger["money"] else "")
+        return count(ledger[name], "vote") + (f" ({ledger['money'][name]:,.2f} in money)" if ledger["money"] else "")
 
     saved = "Saved so far" if ledger["budget"] == "steer" else "With budget=steer, you would have saved so far"
     yield f"Spent: {votes('spent')}. An overlap of {ledger['fixed_overlap']} takes {votes('fixed_total')} in all."
-    yield f"{saved}: {votes('saved')}, net of {ledger['audits']:,} audit reviews."
+    yield f"{saved}: {votes('saved')}, net of {count(ledger['audits'], 'audit review')}."
     yield f"To finish at {target:.0%} accuracy: about {votes('forecast')} more."
 
 

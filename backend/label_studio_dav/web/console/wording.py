@@ -6,13 +6,10 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from label_studio_dav.plurals import count
+
 UNKNOWN = "–"
 _SPANS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
-
-
-def count(number: float, noun: str = "") -> str:
-    """Such as `1,200 tasks` or `1 task`."""
-    return f"{number:,.0f} {noun}{'s' * (bool(noun) and number != 1)}".strip().replace("-", "−", number < 0)
 
 
 def percent(share: float | None, digits: int = 0) -> str:
