@@ -98,11 +98,7 @@ def fit_choice(problem: Problem) -> Result:
 
 
 def _method_name(problem: Problem) -> str:
-    name = problem.method
-    if problem.alpha0 != "auto":
-        if name not in ("auto", "dav"):
-            raise InputError(f"alpha0={problem.alpha0} cannot apply to method {name!r}: it is the weight in `dav`.")
-        name = "dav"
+    name = problem.selected_method()
     if problem.learned and problem.learned.get("method") != name:
         raise InputError(f"`learned` is not from a fit of single choices with method {name!r}.")
     return name

@@ -43,6 +43,20 @@ def in_order(names: pd.Index) -> pd.Index:
         return pd.Index(sorted(names, key=lambda name: (type(name).__name__, str(name))), dtype=object)
 
 
+def task_keys(index: pd.Index) -> np.ndarray:
+    """A hash of each task's name."""
+    return pd.util.hash_pandas_object(index, categorize=False).to_numpy()
+
+
+def drawn_at_random(gold: pd.DataFrame) -> np.ndarray:
+    """Which rows of gold were: all but those whose `random` is false."""
+    if "random" not in gold:
+        return np.ones(len(gold), bool)
+    if not gold["random"].dropna().isin([True, False]).all():
+        raise InputError("The `random` column of `gold` must hold true or false.")
+    return gold["random"].astype("boolean").fillna(True).to_numpy(bool)
+
+
 def encode(problem: Problem) -> Coded:
     """Code the votes, keeping each annotator's last on a task and dropping those with no label."""
     frame, index = problem.votes, problem.index
@@ -74,8 +88,7 @@ def encode(problem: Problem) -> Coded:
         n_annotators=len(annotators),
         n_classes=len(classes),
     )
-    keys = pd.util.hash_pandas_object(index, categorize=False).to_numpy()
-    return Coded(votes, annotators, classes, keys, random, _given(problem.domain_votes, index, classes))
+    return Coded(votes, annotators, classes, task_keys(index), random, _given(problem.domain_votes, index, classes))
 
 
 def _factorize(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -123,11 +136,7 @@ def _gold(gold: pd.DataFrame | None, index: pd.Index, classes: pd.Index) -> tupl
     known[rows] = labels
     if (conflict := known[rows] != labels).any():
         raise InputError(f"Task {index[rows[conflict].min()]} has two different gold labels.")
-    if "random" in gold:
-        if not gold["random"].dropna().isin([True, False]).all():
-            raise InputError("The `random` column of `gold` must hold true or false.")
-        rows = rows[gold["random"].astype("boolean").fillna(True).to_numpy(bool)]
-    random[rows] = True
+    random[rows[drawn_at_random(gold)]] = True
     return known, random
 
 

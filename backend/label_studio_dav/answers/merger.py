@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers.ballots import Ballots
+from label_studio_dav.answers.coding import drawn_at_random, task_keys
 from label_studio_dav.answers.kind import Answer, Kind
 from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.result import Result
@@ -73,7 +74,7 @@ class Merger(Kind):
         confidence, unaided, answered = merged.confidence * care, blind.confidence * care, pd.notna(blind.label)
         if gold is not None and is_gold.any():
             self._check_gold(gold)
-            drawn = np.flatnonzero(answered & index.isin(_drawn(gold)))
+            drawn = np.flatnonzero(answered & index.isin(gold["task"][drawn_at_random(gold)]))
             right = [self.distance(blind.label[n], merged.label[n]) <= blind.tolerance + 1e-9 for n in drawn]
             calibration = calibrate(unaided[drawn], np.array(right, bool))
             confidence, unaided = calibration(confidence), calibration(unaided)
@@ -106,28 +107,16 @@ def refuse(problem: Problem, kind: str, *settings: str) -> None:
 
 
 def dav_method(problem: Problem) -> str:
-    """The method, given that a number for `alpha0` selects `dav`."""
-    if problem.alpha0 != "auto" and problem.method not in ("auto", "dav"):
-        raise InputError(
-            f"alpha0={problem.alpha0} cannot apply to method {problem.method!r}: it is the weight in `dav`."
-        )
+    """The selected method, once the voter is known to exist."""
+    method = problem.selected_method()
     find_voter(problem.voter)
-    return problem.method if problem.alpha0 == "auto" else "dav"
+    return method
 
 
 def content_shares(problem: Problem, panel: Panel, targets: np.ndarray) -> np.ndarray | None:
     """The problem's voter on its content, for each column of `targets`."""
     assert problem.features is not None
-    keys = pd.util.hash_pandas_object(problem.index, categorize=False).to_numpy()
-    return predict_shares(problem.features, keys, find_voter(problem.voter), panel, targets)
-
-
-def _drawn(gold: pd.DataFrame) -> pd.Series:
-    if "random" not in gold:
-        return gold["task"]
-    if not gold["random"].dropna().isin([True, False]).all():
-        raise InputError("The `random` column of `gold` must hold true or false.")
-    return gold["task"][gold["random"].astype("boolean").fillna(True).to_numpy(bool)]
+    return predict_shares(problem.features, task_keys(problem.index), find_voter(problem.voter), panel, targets)
 
 
 def _care(panel: Panel) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from label_studio_dav.answers.ballots import code, objects
 from label_studio_dav.answers.choice import Choice
+from label_studio_dav.answers.coding import task_keys
 from label_studio_dav.answers.kind import Control
 from label_studio_dav.answers.merger import refuse
 from label_studio_dav.answers.problem import Problem
@@ -89,7 +90,7 @@ def _slots(index: pd.Index, task: np.ndarray, option: np.ndarray) -> tuple[np.nd
     slot, rare = np.searchsorted(common, option), ~np.isin(option, common)
     turn = np.arange(rare.sum()) - np.searchsorted(task[rare], task[rare])
     # Each task starts at a slot of its own, so that no slot comes to look likelier than the others.
-    start = (pd.util.hash_pandas_object(index, categorize=False).to_numpy() % 997).astype(np.int64)
+    start = (task_keys(index) % 997).astype(np.int64)
     n_slots = max(turn.max(initial=0) + 1, _LEAST_SLOTS)
     slot[rare] = len(common) + (start[task[rare]] + turn) % n_slots
     return slot, common, len(common) + int(n_slots * rare.any())

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from label_studio_dav.consensus.blocks import Features
+from label_studio_dav.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,9 @@ class Problem:
     target_accuracy: float = 0.95
     confidence_floor: float = 0.8
     learned: dict[str, Any] | None = None
+
+    def selected_method(self) -> str:
+        """The method, given that a number for `alpha0` selects `dav`."""
+        if self.alpha0 != "auto" and self.method not in ("auto", "dav"):
+            raise InputError(f"alpha0={self.alpha0} cannot apply to method {self.method!r}: it is the weight in `dav`.")
+        return self.method if self.alpha0 == "auto" else "dav"
