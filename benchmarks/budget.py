@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 
 from benchmarks.crowd_data import load
 from benchmarks.live import started
-from label_studio_dav.pipeline import connection
+from label_studio_dav.admin import connection
 from tests.live.harness import Service, choices_config
 from tests.live.stream import Team
 

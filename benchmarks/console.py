@@ -49,7 +49,7 @@ def fill(context, size, annotators):
         take_requests(run)
         fit.update(run)
         run.stored.tasks.mark(range(size), unpublished=0)
-        run.state.seen_params, run.due_at = [digest("{}")], None
+        run.state.backend.seen_params, run.due_at = [digest("{}")], None
         run.save()
 
 

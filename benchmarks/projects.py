@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.live import simulated_project, started
 from benchmarks.service import vote_to_prediction
-from label_studio_dav.pipeline import connection
+from label_studio_dav.admin import connection
 from label_studio_dav.pipeline.state import State
 from tests.live.harness import PETS, Service, choices_config
 from tests.live.servers import postgres_server, redis_server
@@ -45,8 +45,8 @@ def main():
             at_rest = [vote_to_prediction(site, *next(votes)) for _ in range(19)]
             connection.connect(service.context, large.id, service.url, {})
             stored, beside = service.context.store.project(large.id), []
-            service.until(large, lambda: State.load(stored).mirrored, 3600)
-            while not State.load(stored).fits:
+            service.until(large, lambda: State.load(stored).sync.mirrored, 3600)
+            while not State.load(stored).fit.count:
                 beside.append(vote_to_prediction(site, *next(votes)))
             service.settle(large, 3600)
             assert len(large.consensus()) == size

@@ -12,7 +12,7 @@ import httpx
 import numpy as np
 
 from benchmarks.live import simulated_project, started
-from label_studio_dav.pipeline import connection
+from label_studio_dav.admin import connection
 from label_studio_dav.pipeline.cycle import run_project
 from label_studio_dav.pipeline.state import State
 from tests.live.harness import Service, choice, choices_config
@@ -32,7 +32,7 @@ def first_sync(service, project):
     began = time.time()
     connection.connect(service.context, project.id, service.url, {})
     stored = service.context.store.project(project.id)
-    while not (State.load(stored).fits and not stored.tasks.backlog()):
+    while not (State.load(stored).fit.count and not stored.tasks.backlog()):
         time.sleep(0.2)
     return time.time() - began
 
@@ -58,11 +58,11 @@ def during_fits(service, project, ids):
     times = {path: [] for path in calls}
     with httpx.Client(base_url=service.backend_url) as client:
         while len(times["/webhook"]) < 500:
-            fits = State.load(stored).fits
+            fits = State.load(stored).fit.count
             service.context.store.request([(project.id, "everything")])
-            while not (stored.get("progress") or "").startswith("Fitting") and State.load(stored).fits == fits:
+            while not (stored.get("progress") or "").startswith("Fitting") and State.load(stored).fit.count == fits:
                 time.sleep(0.02)
-            while State.load(stored).fits == fits:
+            while State.load(stored).fit.count == fits:
                 for path, body in calls.items():
                     began = time.perf_counter()
                     client.request("POST" if body else "GET", path, json=body).raise_for_status()
@@ -74,10 +74,10 @@ def during_fits(service, project, ids):
 def votes_across_a_refit(site, service, project, spare):
     """Seconds for each of a run of votes, during which an import makes the worker refit."""
     stored = service.context.store.project(project.id)
-    fits, size = State.load(stored).fits, stored.tasks.totals()[0]
+    fits, size = State.load(stored).fit.count, stored.tasks.totals()[0]
     simulated_project(site, size // 18, project, voted=False)
     times = []
-    while State.load(stored).fits == fits or not times:
+    while State.load(stored).fit.count == fits or not times:
         times.append(vote_to_prediction(site, project, next(spare)))
     return times
 

@@ -22,7 +22,7 @@ from label_studio_dav.demo.label_studio import VERSION
 from label_studio_dav.demo.service import LocalService
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline.context import Context
-from label_studio_dav.pipeline.status import project_status
+from label_studio_dav.reports.status import project_status
 from label_studio_dav.settings import Environment, ProjectSettings
 from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import CONSENSUS, PREFILL

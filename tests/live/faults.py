@@ -12,9 +12,9 @@ import httpx
 import pandas as pd
 
 from label_studio_dav import aggregate
+from label_studio_dav.admin import connection
 from label_studio_dav.demo.label_studio import free_port
-from label_studio_dav.pipeline import connection
-from label_studio_dav.pipeline.publish import SCORE_TOLERANCE
+from label_studio_dav.pipeline.predictions import SCORE_TOLERANCE
 from label_studio_dav.studio.client import TIMEOUT
 from label_studio_dav.studio.results import CONSENSUS, PREFILL
 from tests.live.harness import PETS, Service, choices_config, eventually, planted

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import httpx
 import numpy as np
 
+from label_studio_dav.admin import connection
 from label_studio_dav.demo.label_studio import LOGIN, stop_process
 from label_studio_dav.demo.service import COMMAND, LocalService
-from label_studio_dav.pipeline import connection
-from label_studio_dav.pipeline.status import project_status
+from label_studio_dav.reports.status import project_status
 from label_studio_dav.studio.client import Studio, StudioError
 from label_studio_dav.studio.results import CONSENSUS
 

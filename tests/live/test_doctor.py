@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
+from label_studio_dav.admin import connection
+from label_studio_dav.admin.doctor import diagnose
 from label_studio_dav.demo.label_studio import LocalStudio, free_port
 from label_studio_dav.errors import DavError
-from label_studio_dav.pipeline import connection
 from label_studio_dav.pipeline.context import Context
-from label_studio_dav.pipeline.doctor import diagnose
 from tests.live.harness import Service, Site, choices_config
 
 

@@ -1,6 +1,6 @@
 """The budget, in Label Studio's real queue."""
 
-from label_studio_dav.pipeline import connection
+from label_studio_dav.admin import connection
 from tests.live.harness import PETS, Service, planted
 from tests.live.stream import Team
 

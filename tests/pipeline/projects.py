@@ -37,8 +37,8 @@ def fitted(context, tasks, config=None, **settings):
     context.store.request([(1, "settings")])
     with holding(context, 1) as run:
         take_requests(run)
-        run.state.connected = run.state.mirrored = True
-        run.state.label_config, run.state.extra_params = config or choices_config(), settings
+        run.state.connected = run.state.sync.mirrored = True
+        run.state.project.label_config, run.state.backend.extra_params = config or choices_config(), settings
         run.stored.tasks.save(tasks, dirty=True)
         fit.update(run)
         yield run

@@ -8,7 +8,7 @@ from label_studio_dav.pipeline import fit, steer
 from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.pipeline.cycle import take_requests
 from label_studio_dav.pipeline.outcomes import is_blind
-from label_studio_dav.pipeline.status import project_status
+from label_studio_dav.reports.status import project_status
 from tests.live.harness import PETS, planted
 from tests.pipeline.projects import BORN, fitted, voted
 

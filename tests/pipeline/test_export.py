@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 from label_studio_dav.files import FORMATS
-from label_studio_dav.pipeline import export, fit
+from label_studio_dav.pipeline import fit
 from label_studio_dav.pipeline.context import holding
 from label_studio_dav.pipeline.cycle import take_requests
-from label_studio_dav.pipeline.export import export_project
+from label_studio_dav.reports import export
+from label_studio_dav.reports.export import export_project
 from tests.live.harness import COMMAND
 from tests.pipeline.projects import BORN, fitted, voted
 from tests.web.mixed import CONFIG, CONTROLS, mixed_task

@@ -5,7 +5,7 @@ from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline import fit
 from label_studio_dav.pipeline.cycle import take_requests
 from label_studio_dav.pipeline.outcomes import is_blind
-from label_studio_dav.pipeline.publish import LABEL, SCORE, STATUS, writes_for
+from label_studio_dav.pipeline.predictions import LABEL, SCORE, STATUS, writes_for
 from label_studio_dav.studio.results import PREFILL
 from tests.live.harness import PETS, choice, choices_config, planted
 from tests.pipeline.projects import BORN, annotation, fitted, outcome_of, task, voted
@@ -24,18 +24,18 @@ def test_a_new_vote_is_applied_without_a_refit_and_much_as_a_refit_would(context
         run.stored.tasks.save([voted(150, [TRUTH[150]], DATA[150])], dirty=True)
         fit.update(run)
         quick = outcome_of(run, 150)
-        assert (run.state.fits, quick["source"], quick["prefill"]) == (1, "single", None)
+        assert (run.state.fit.count, quick["source"], quick["prefill"]) == (1, "single", None)
         fit.refit(run)
         assert quick["confidence"] == pytest.approx(outcome_of(run, 150)["confidence"], abs=0.02)
 
 
 def test_a_refit_waits_until_enough_has_changed(context):
     with fitted(context, crowd()) as run:
-        run.state.fitted_at, run.state.changed_at, run.state.changed = 0, 4e9, 5
+        run.state.fit.finished_at, run.state.fit.changed_at, run.state.fit.changed = 0, 4e9, 5
         assert not fit.refit_if_due(run)
-        run.state.changed = 6
+        run.state.fit.changed = 6
         assert fit.refit_if_due(run)
-        run.state.changed_at, run.state.changed = 0, 1  # or the project has gone quiet
+        run.state.fit.changed_at, run.state.fit.changed = 0, 1  # or the project has gone quiet
         assert fit.refit_if_due(run)
 
 
@@ -69,10 +69,10 @@ def test_a_field_that_annotators_do_not_see_is_used_only_when_named(context):
     tasks = [voted(n, [TRUTH[n]] * 3 * (n < 120), noise[n] | {"answer": TRUTH[n]}) for n in range(200)]
     with fitted(context, tasks) as run:
         assert not any(outcome_of(run, n)["prefill"] for n in range(200))
-        run.state.extra_params = {"fields": ["answer"], "blind_share": 0}
+        run.state.backend.extra_params = {"fields": ["answer"], "blind_share": 0}
         fit.update(run)
         assert all(outcome_of(run, n)["answers"]["label"]["answer"] == TRUTH[n] for n in range(120, 200))
-        run.state.extra_params = {"fields": ["answr"]}
+        run.state.backend.extra_params = {"fields": ["answr"]}
         with pytest.raises(InputError, match="'answr'"):
             fit.update(run)
 
@@ -119,7 +119,7 @@ def test_a_decision_is_gold_until_it_is_undone(context):
 @pytest.mark.parametrize("tasks", [[], [task(1)], [task(1, [annotation(1, [])])]], ids=["none", "untouched", "blank"])
 def test_no_votes_give_no_label(context, tasks):
     with fitted(context, tasks) as run:
-        assert run.state.fitted_for
+        assert run.state.fit.inputs
         assert [outcome["source"] for outcome in run.stored.outcomes.get([1]).values()] == [None] * len(tasks)
 
 

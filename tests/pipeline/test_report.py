@@ -6,12 +6,13 @@ import pytest
 from crowdkit.metrics.data import alpha_krippendorff
 
 from label_studio_dav.consensus import agreement
-from label_studio_dav.pipeline import comparisons, fit
-from label_studio_dav.pipeline.annotators import annotator_figures
-from label_studio_dav.pipeline.comparisons import Comparisons
+from label_studio_dav.pipeline import fit
 from label_studio_dav.pipeline.evidence import Brief
-from label_studio_dav.pipeline.preview import preview_alpha0
-from label_studio_dav.pipeline.report import delivered_answers, project_report
+from label_studio_dav.reports import comparisons
+from label_studio_dav.reports.annotators import annotator_figures
+from label_studio_dav.reports.comparisons import Comparisons
+from label_studio_dav.reports.overview import delivered_answers, project_report
+from label_studio_dav.reports.preview import preview_alpha0
 from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import PREFILL, mark
 from label_studio_dav.studio.votes import Ballots, Vote
@@ -201,7 +202,7 @@ def test_the_preview_names_exactly_the_labels_that_saving_changes(context):
         before = delivered_answers(run.stored, list(range(150)))[0]["label"]
         assert rows["auto"]["tasks"] == 0
         for value in (0, 1, 2.5, 10):
-            run.state.extra_params = {"alpha0": value}
+            run.state.backend.extra_params = {"alpha0": value}
             fit.update(run)
             after = delivered_answers(run.stored, list(range(150)))[0]["label"]
             changed = [(n, "label", before[n], after[n]) for n in range(150) if votes[n] and before[n] != after[n]]

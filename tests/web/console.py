@@ -3,11 +3,11 @@
 import html
 import re
 
+from label_studio_dav.jobs.background import run_errand
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline import fit
 from label_studio_dav.pipeline.context import holding
 from label_studio_dav.pipeline.cycle import take_requests
-from label_studio_dav.pipeline.errands import run_errand
 from label_studio_dav.web.app import create_app
 from label_studio_dav.web.console.access import console_password
 from tests.pipeline.projects import context_in, fitted
@@ -28,7 +28,7 @@ class Console:
     def __init__(self, folder, tasks=(), config=None, users=None, **settings):
         self.context = context_in(folder)
         with fitted(self.context, tasks, config, **settings) as run:
-            run.state.users = users or {}
+            run.state.project.users = users or {}
             run.save()
         self.stored = self.context.store.project(1)
         self.app = create_app(self.context, Scheduler(self.context, None))

@@ -5,7 +5,8 @@ import io
 import pandas as pd
 import pytest
 
-from label_studio_dav.pipeline import errands, rules
+from label_studio_dav.admin import rules
+from label_studio_dav.jobs import background
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.settings import ProjectSettings
 from tests.live.harness import PETS, planted
@@ -59,12 +60,12 @@ def test_a_fault_in_an_errand_is_shown_and_stops_nothing_else(console, monkeypat
     def broken(*_):
         raise KeyError("task content")
 
-    monkeypatch.setattr(errands, "project_report", broken)
+    monkeypatch.setattr(background, "project_report", broken)
     page = console.ready("/")
     assert "A fault in label-studio-dav (KeyError)" in page
     assert "task content" not in page
     assert not console.context.store.errands.any_due()
-    assert State.load(console.stored).error is None
+    assert State.load(console.stored).health.error is None
 
 
 def test_an_errand_that_kills_its_worker_is_given_up(console):
@@ -145,7 +146,7 @@ def test_the_form_has_every_setting_and_names_a_bad_value(console):
 
 def test_a_project_that_is_failing_or_unknown_says_so(console):
     state = State.load(console.stored)
-    state.error, state.mirrored = "Label Studio refused the token.", False
+    state.health.error, state.sync.mirrored = "Label Studio refused the token.", False
     console.stored.put(state=state.model_dump(mode="json"))
     for page in (
         console.client.get("/console/").text,

@@ -2,7 +2,7 @@ import pytest
 
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline.state import digest
-from label_studio_dav.pipeline.status import project_status
+from label_studio_dav.reports.status import project_status
 from label_studio_dav.web.app import create_app
 from tests.live.harness import choices_config, planted
 from tests.pipeline.projects import BORN, context_in, fitted, voted
@@ -25,7 +25,7 @@ class Server:
         self.context = context_in(folder)
         tasks = [voted(n, [TRUTH[n]] * 3 * (n < 80), DATA[n]) for n in range(100)]
         with fitted(self.context, tasks, blind_share=0) as run:
-            run.state.seen_params = [digest('{"blind_share": 0}')]
+            run.state.backend.seen_params = [digest('{"blind_share": 0}')]
             run.save()
         self.scheduler = Scheduler(self.context, NoWorkers())
         self.client = create_app(self.context, self.scheduler).test_client()

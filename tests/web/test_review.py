@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from label_studio_dav.pipeline.review import review_sheet
+from label_studio_dav.admin.review import review_sheet
 from label_studio_dav.pipeline.state import State
-from label_studio_dav.pipeline.status import project_status
+from label_studio_dav.reports.status import project_status
 from tests.live.harness import PETS, choice, choices_config
 from tests.pipeline.projects import voted
 from tests.web.console import PROJECT, Console, words

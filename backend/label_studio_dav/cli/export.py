@@ -18,7 +18,7 @@ def export(
     from label_studio_dav.cli.progress import show_progress
     from label_studio_dav.files import check_output
     from label_studio_dav.pipeline.context import Context
-    from label_studio_dav.pipeline.export import export_project
+    from label_studio_dav.reports.export import export_project
 
     printing = str(output) == "-"
     format = "csv" if printing else check_output(output)

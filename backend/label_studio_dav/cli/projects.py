@@ -17,9 +17,9 @@ def connect(
     project: Project, backend_url: Annotated[str, _URL], assignments: Annotated[list[str] | None, _SET] = None
 ) -> None:
     """Add the backend and its webhook to a project. `serve` must be running."""
-    from label_studio_dav.pipeline import connection
+    from label_studio_dav.admin import connection
+    from label_studio_dav.admin.doctor import diagnose
     from label_studio_dav.pipeline.context import Context
-    from label_studio_dav.pipeline.doctor import diagnose
     from label_studio_dav.settings import parse_assignments
 
     context = Context()
@@ -31,7 +31,7 @@ def connect(
 
 def configure(project: Project, assignments: Annotated[list[str], _SET]) -> None:
     """Change a project's settings. The consensus is fitted again."""
-    from label_studio_dav.pipeline import connection
+    from label_studio_dav.admin import connection
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.settings import parse_assignments
 
@@ -46,8 +46,8 @@ def disconnect(
     ] = False,
 ) -> None:
     """Undo what we changed in a project. Annotations are untouched, and review decisions are kept."""
+    from label_studio_dav.admin import connection
     from label_studio_dav.cli.progress import show_progress
-    from label_studio_dav.pipeline import connection
     from label_studio_dav.pipeline.context import Context
 
     with show_progress() as tell:
@@ -57,8 +57,8 @@ def disconnect(
 
 def doctor(project: AnyProject = None, backend_url: Annotated[str | None, _URL] = None) -> None:
     """Find what is wrong with the set-up, and say how to fix it. Exits with 1 if there is an error."""
+    from label_studio_dav.admin.doctor import diagnose
     from label_studio_dav.pipeline.context import Context
-    from label_studio_dav.pipeline.doctor import diagnose
 
     findings = diagnose(Context(), project, backend_url)
     for finding in findings:

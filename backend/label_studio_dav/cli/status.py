@@ -17,7 +17,7 @@ def status(
 ) -> None:
     """Show each project's health, counts, audit and ledger. It reads only our store."""
     from label_studio_dav.pipeline.context import Context
-    from label_studio_dav.pipeline.status import project_status
+    from label_studio_dav.reports.status import project_status
 
     store = Context().store
     found = [project_status(store.project(each)) for each in (store.projects() if project is None else [project])]

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from label_studio_dav.admin import connection
 from label_studio_dav.aggregation import aggregate
 from label_studio_dav.demo.digits import ACCURACIES, CONFIG, Digit, simulate
 from label_studio_dav.demo.service import LocalService
 from label_studio_dav.errors import DavError
-from label_studio_dav.pipeline import connection
 from label_studio_dav.pipeline.state import State
-from label_studio_dav.pipeline.status import project_health
+from label_studio_dav.reports.status import project_health
 from label_studio_dav.studio.client import BULK_TIMEOUT, Studio
 from label_studio_dav.studio.results import CONSENSUS
 
@@ -83,7 +83,7 @@ def _fill(studio: Studio, digits: list[Digit], tell: Tell) -> tuple[int, dict[in
 def _wait(service: LocalService, project: int, tell: Tell) -> None:
     stored = service.context.store.project(project)
     while (health := project_health(stored, state := State.load(stored)))["activity"] != "current":
-        if service.server.poll() is not None or state.failures >= _MOST_FAILURES:
+        if service.server.poll() is not None or state.health.failures >= _MOST_FAILURES:
             raise DavError(
                 f"The backend failed. The end of its log:\n{service.log.read_text(errors='replace')[-2000:]}"
             )

@@ -47,7 +47,7 @@ def main() -> None:
         os.nice(5)
     start_logging()
     threading.Thread(target=_end_with_input, daemon=True).start()
-    from label_studio_dav.pipeline.errands import run_errand
+    from label_studio_dav.jobs.background import run_errand
 
     context, owner = Context(), uuid.uuid4().hex
     errands = context.store.errands

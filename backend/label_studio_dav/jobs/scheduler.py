@@ -12,7 +12,7 @@ from label_studio_dav.errors import DavError
 from label_studio_dav.jobs import Queue
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.state import State, digest
-from label_studio_dav.pipeline.status import record_refusal
+from label_studio_dav.reports.status import record_refusal
 
 TICK_SECONDS = 0.1
 
@@ -82,7 +82,11 @@ class Scheduler:
                 state = State.load(stored)
                 if what == "refused":
                     record_refusal(stored, detail)
-                elif detail not in state.seen_params if what == "settings" else state.connected or stored.activity()[0]:
+                elif (
+                    detail not in state.backend.seen_params
+                    if what == "settings"
+                    else state.connected or stored.activity()[0]
+                ):
                     wishes.add((project, what))
         if wishes:
             self._store.request(sorted(wishes))

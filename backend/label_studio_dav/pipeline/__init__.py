@@ -1,1 +1,1 @@
-"""The service's work on a project: sync, fit, publish and steer. `cycle.run_project` is one pass through them."""
+"""The worker's loop: sync, fit, publish and steer. `cycle.run_project` is one pass through them."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline import fit, publish, steer, sync, tabs
 from label_studio_dav.pipeline.context import Context, LeaseLost, Run, holding
+from label_studio_dav.pipeline.project import read_project
 from label_studio_dav.studio.client import StudioError
 
 FEW = 25
@@ -36,8 +37,8 @@ def run_project(context: Context, project: int) -> None:
         except Exception as error:
             _record_failure(run, error)
         else:
-            run.state.error, run.state.failures = None, 0
-        run.state.passed_at = time.time()
+            run.state.health.error, run.state.health.failures = None, 0
+        run.state.health.passed_at = time.time()
         run.save(progress=None)
 
 
@@ -46,32 +47,32 @@ def take_requests(run: Run) -> None:
     requests, state = run.stored.requests(), run.state
     wanted = {request.what for request in requests}
     if "settings" in wanted:
-        state.settings_at, state.failures = 0, 0
+        state.backend.read_at, state.health.failures = 0, 0
     if "everything" in wanted:
-        state.settings_at, state.fitted_for = 0, ""
-        state.scan_after = 0 if state.mirrored else state.scan_after
+        state.backend.read_at, state.fit.inputs = 0, ""
+        state.sync.scan_after = 0 if state.sync.mirrored else state.sync.scan_after
     if reviewed := [request.task for request in requests if request.task is not None]:
         run.stored.tasks.mark(reviewed, dirty=True)
         run.touched += reviewed
-        state.changed, state.changed_at = state.changed + len(reviewed), time.time()
+        state.fit.changed, state.fit.changed_at = state.fit.changed + len(reviewed), time.time()
     if requests:
         run.save()
         run.stored.close_requests([request.id for request in requests])
 
 
 def _work(run: Run) -> None:
-    sync.read_project(run)
-    if not (run.state.connected or run.state.steered):
+    read_project(run)
+    if not (run.state.connected or run.state.queue.steered):
         run.due_at = None
         return
     sync.read_tasks(run)
-    if not run.state.mirrored:
+    if not run.state.sync.mirrored:
         return
     if run.state.connected:
         voted = run.stored.tasks.dirty(FEW + 1)
         fit.update(run, lambda: _keep_up(run))
         publish.publish_tasks(run, voted if len(voted) <= FEW else [])
-    if (pause := run.state.importing_until - time.time()) > 0:
+    if (pause := run.state.sync.importing_until - time.time()) > 0:
         return run.again(pause)
     if run.state.connected:
         publish.publish(run)
@@ -97,7 +98,7 @@ def _keep_up(run: Run) -> None:
         fresh = list(run.stored.tasks.get(run.touched[seen:][: 4 * FEW]).values())
         if fit.apply(run, fresh):
             publish.publish_tasks(run, fresh)
-        if time.time() >= run.state.importing_until:
+        if time.time() >= run.state.sync.importing_until:
             steer.steer(run)
 
 
@@ -112,8 +113,8 @@ def explain(error: Exception) -> tuple[str, str]:
 
 def _record_failure(run: Run, error: Exception) -> None:
     state, (message, trace) = run.state, explain(error)
-    if message != state.error:
+    if message != state.health.error:
         log.error("Project %s: %s%s", run.id, message, trace)
-    state.error, state.failures = message, state.failures + 1
+    state.health.error, state.health.failures = message, state.health.failures + 1
     gone = getattr(error, "status", None) == 404 and not state.connected
-    run.due_at = None if gone else time.time() + min(2.0 ** min(state.failures - 1, 10), LONGEST_WAIT)
+    run.due_at = None if gone else time.time() + min(2.0 ** min(state.health.failures - 1, 10), LONGEST_WAIT)

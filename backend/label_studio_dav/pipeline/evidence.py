@@ -130,7 +130,7 @@ def find_question(state: State, control: str | None) -> Question:
 def project_tables(context: Context, project: int, control: str | None = None) -> dict[str, Any]:
     """The arguments with which the service calls `aggregate` for one control of a project."""
     stored, state = context.connected(project)
-    if not state.mirrored:
+    if not state.sync.mirrored:
         raise DavError(f"Project {project} is still being read. `label-studio-dav status` shows how far it is.")
     question = find_question(state, control)
     evidence = Evidence(stored, state, stored.tasks.pages())

@@ -37,7 +37,7 @@ Meanwhile = Callable[[], None] | None
 def update(run: Run, meanwhile: Meanwhile = None) -> None:
     """Give every dirty task an outcome that follows its votes, by the latest fit if that can be applied."""
     dirty = run.stored.tasks.dirty(BATCH + 1)
-    if run.state.fitted_for != _inputs(run):
+    if run.state.fit.inputs != _inputs(run):
         refit(run)
     elif len(dirty) > BATCH or not apply(run, dirty):
         refit(run, meanwhile)
@@ -46,12 +46,12 @@ def update(run: Run, meanwhile: Meanwhile = None) -> None:
 def refit_if_due(run: Run, meanwhile: Meanwhile = None) -> bool:
     """Fit again if enough has changed, but for at most a third of the time."""
     state = run.state
-    if not state.changed:
+    if not state.fit.changed:
         return False
-    if state.changed >= REFIT_SHARE * state.fitted_tasks:
-        due = (state.fitted_at or 0) + 2 * state.fit_seconds
+    if state.fit.changed >= REFIT_SHARE * state.fit.tasks:
+        due = (state.fit.finished_at or 0) + 2 * state.fit.seconds
     else:
-        due = state.changed_at + max(QUIET_SECONDS, 10 * state.fit_seconds)
+        due = state.fit.changed_at + max(QUIET_SECONDS, 10 * state.fit.seconds)
     if due > time.time():
         run.again(due - time.time())
         return False
@@ -61,7 +61,7 @@ def refit_if_due(run: Run, meanwhile: Meanwhile = None) -> bool:
 
 def refit(run: Run, meanwhile: Meanwhile = None) -> None:
     """Fit every control on every task. Tasks that change meanwhile keep their newer outcome, and end up dirty."""
-    state, inputs, changed = run.state, _inputs(run), run.state.changed
+    state, inputs, changed = run.state, _inputs(run), run.state.fit.changed
     run.touched.clear()
     run.save(progress="Fitting")
     with ThreadPoolExecutor(1) as pool:
@@ -69,7 +69,7 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
         while meanwhile and not wait([fitting], 0.1).done:
             meanwhile()
     evidence, results, summary, started = fitting.result()
-    state.fitted_for = ""  # until all outcomes are of one fit again
+    state.fit.inputs = ""  # until all outcomes are of one fit again
     run.save()
     found = _verdicts(evidence, results)
     for part in batches(list(evidence.briefs)):
@@ -78,11 +78,11 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
         if meanwhile:
             meanwhile()
     run.stored.tasks.mark(run.touched, dirty=True)
-    state.fitted_for, state.changed, state.fits = inputs, state.changed - changed, state.fits + 1
-    state.fitted_tasks = sum(brief.voters > 0 for brief in evidence.briefs.values())
-    state.fitted_at, state.fit_seconds = time.time(), time.time() - started
+    state.fit.inputs, state.fit.changed, state.fit.count = inputs, state.fit.changed - changed, state.fit.count + 1
+    state.fit.tasks = sum(brief.voters > 0 for brief in evidence.briefs.values())
+    state.fit.finished_at, state.fit.seconds = time.time(), time.time() - started
     run.save(fit=summary)
-    log.info("Project %s: fitted %s tasks in %.1f s.", run.id, len(evidence.briefs), state.fit_seconds)
+    log.info("Project %s: fitted %s tasks in %.1f s.", run.id, len(evidence.briefs), state.fit.seconds)
 
 
 def apply(run: Run, tasks: list[Task]) -> bool:
@@ -156,7 +156,7 @@ def _save(run: Run, evidence: Evidence, found: dict[str, dict[int, Verdict]], ta
     fresh = [outcome(evidence, task, {name: by[task] for name, by in found.items() if task in by}) for task in tasks]
     run.check()
     run.stored.outcomes.save(fresh)
-    run.state.steer_stale = True
+    run.state.queue.stale = True
 
 
 def _mean_accuracy(result: Result) -> float | None:
@@ -176,4 +176,6 @@ def _prefill_use(result: Result) -> dict[str, Any]:
 def _inputs(run: Run) -> str:
     state, environment = run.state, run.context.environment
     models = [environment.text_model, environment.image_model, environment.media_allow]
-    return digest([_VERSION, models, state.label_config, state.extra_params, stored_rules(run.stored, state)])
+    return digest(
+        [_VERSION, models, state.project.label_config, state.backend.extra_params, stored_rules(run.stored, state)]
+    )

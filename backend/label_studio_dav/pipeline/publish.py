@@ -4,50 +4,17 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
+from label_studio_dav.pipeline.predictions import LABEL, SCORE, STATUS, Write, writes_for
 from label_studio_dav.pipeline.sync import reread
 from label_studio_dav.store.mirror import UNPLANNED
-from label_studio_dav.store.outcomes import Outcome
 from label_studio_dav.studio.client import BULK_TIMEOUT, StudioError
-from label_studio_dav.studio.config import Config
-from label_studio_dav.studio.results import CONSENSUS, PREFILL, write_result
+from label_studio_dav.studio.results import PREFILL
 from label_studio_dav.studio.tasks import Prediction, Task, is_imported
 
-# How much a write matters. Each level is written before the one below it.
-LABEL, STATUS, SCORE = 3, 2, 1
-SCORE_TOLERANCE = 0.03
 BULK_ROWS = 50_000
-
-
-class Write(NamedTuple):
-    """Create `new`, change `old` into it, or delete `old`."""
-
-    level: int
-    old: Prediction | None
-    new: Prediction | None
-
-
-def writes_for(task: Task, outcome: Outcome | None, config: Config) -> list[Write]:
-    """What it takes for a task to have the one consensus and the prefill that its outcome calls for."""
-    if outcome is None or outcome["created_at"] != task["created_at"]:
-        return []
-    consensus = [prediction for prediction in task["predictions"] if prediction["version"].startswith(CONSENSUS)]
-    writes = [Write(LABEL, extra, None) for extra in consensus[1:]]
-    wanted = None
-    if outcome["source"] not in (None, "model"):
-        answers = {name: verdict["answer"] for name, verdict in outcome["answers"].items()}
-        result = write_result(config, answers, task["data"], CONSENSUS)
-        wanted = _prediction(f"{CONSENSUS}-{outcome['status']}", outcome["confidence"], result)
-    writes += _change(consensus[0] if consensus else None, wanted)
-    # Label Studio stores a prefill when it asks for one. We empty it rather than delete it: an annotator who
-    # has the task open could no longer submit if its prediction were gone.
-    offer = outcome["prefill"] or {"score": 0.0, "result": []}
-    for prediction in task["predictions"]:
-        if prediction["version"] == PREFILL:
-            writes += _change(prediction, _prediction(PREFILL, offer["score"], offer["result"]))
-    return writes
 
 
 def plan(run: Run) -> None:
@@ -57,8 +24,8 @@ def plan(run: Run) -> None:
         levels: dict[int, list[int]] = {}
         for task, writes in _pending(run, tasks):
             levels.setdefault(_level(writes), []).append(task["id"])
-        if len(tasks) - len(levels.get(0, ())) >= 10 and not run.state.weigh_bulk:
-            run.state.weigh_bulk = True
+        if len(tasks) - len(levels.get(0, ())) >= 10 and not run.state.publishing.weigh_bulk:
+            run.state.publishing.weigh_bulk = True
             run.save()
         for level, ids in levels.items():
             mirror.mark(ids, unpublished=level)
@@ -78,8 +45,8 @@ def publish(run: Run) -> None:
     if not (backlog := mirror.backlog()):
         return
     until = time.time() + SLICE_SECONDS
-    if state.weigh_bulk and state.bulk_refused != state.label_config:
-        state.weigh_bulk = _publish_in_bulk(run)
+    if state.publishing.weigh_bulk and state.publishing.bulk_refused != state.project.label_config:
+        state.publishing.weigh_bulk = _publish_in_bulk(run)
     for level in (LABEL, STATUS, SCORE):
         while time.time() < until and (tasks := mirror.unpublished(level, 25)):
             run.tell(f"Writing predictions: {sum(backlog.values()):,} tasks to go")
@@ -91,42 +58,28 @@ def publish(run: Run) -> None:
 def delete_version(run: Run, version: str) -> None:
     """Delete all predictions of one version. That ends prefill in Label Studio, so the selection is put back."""
     state = run.state
-    if state.model_version and state.model_version != version:
-        state.restore_version = state.model_version
+    if state.project.model_version and state.project.model_version != version:
+        state.publishing.restore_version = state.project.model_version
     with _writing(run):
         run.studio.call(
             "DELETE", f"projects/{run.id}/model-versions/", {"model_version": version}, timeout=BULK_TIMEOUT
         )
-    state.model_version = run.studio.project(run.id)["model_version"]
+    state.project.model_version = run.studio.project(run.id)["model_version"]
     restore_selection(run)
 
 
 def restore_selection(run: Run) -> None:
     """Select again the model that `delete_version` made Label Studio forget, also after a crash in between."""
     state = run.state
-    if state.restore_version and not state.model_version:
+    if state.publishing.restore_version and not state.project.model_version:
         try:
-            run.studio.call("PATCH", f"projects/{run.id}/", {"model_version": state.restore_version})
+            run.studio.call("PATCH", f"projects/{run.id}/", {"model_version": state.publishing.restore_version})
         except StudioError as error:
             if error.status != 400:  # else that model has gone meanwhile
                 raise
-        state.model_version, state.restore_version = state.restore_version, None
-    elif state.restore_version and not state.failures:  # a call that timed out may clear it yet
-        state.restore_version = None
-
-
-def _prediction(version: str, score: float, result: list[Any]) -> Prediction:
-    return Prediction(id=None, version=version, score=round(score, 4), result=result)
-
-
-def _change(old: Prediction | None, new: Prediction | None) -> list[Write]:
-    if old is None or new is None:
-        return [] if old is new else [Write(LABEL, old, new)]
-    if old["result"] != new["result"]:
-        return [Write(LABEL, old, new)]
-    if old["version"] != new["version"]:
-        return [Write(STATUS, old, new)]
-    return [Write(SCORE, old, new)] if abs((old["score"] or 0) - (new["score"] or 0)) > SCORE_TOLERANCE else []
+        state.project.model_version, state.publishing.restore_version = state.publishing.restore_version, None
+    elif state.publishing.restore_version and not state.health.failures:  # a call that timed out may clear it yet
+        state.publishing.restore_version = None
 
 
 def _level(writes: list[Write]) -> int:
@@ -146,11 +99,11 @@ def _body(task: Task, prediction: Prediction) -> dict[str, Any]:
 @contextmanager
 def _writing(run: Run) -> Iterator[None]:
     """Until the mirror has what Label Studio took, the next pass must find out before it writes."""
-    run.state.unsure = True
-    run.state.writes += 1
+    run.state.publishing.unsure = True
+    run.state.publishing.writes += 1
     run.save()
     yield
-    run.state.unsure = False
+    run.state.publishing.unsure = False
 
 
 def _write_singly(run: Run, tasks: list[Task], until: float) -> None:
@@ -171,13 +124,13 @@ def _write_singly(run: Run, tasks: list[Task], until: float) -> None:
             if mirror.get([task["id"]]).get(task["id"]) == task:
                 mirror.mark([task["id"]], unpublished=0)
                 message = f"Label Studio refused our prediction for task {task['id']}. {error}"
-                run.stored.put(rejected={"message": message, "fits": run.state.fits})
+                run.stored.put(rejected={"message": message, "fits": run.state.fit.count})
         else:
             mirror.mark([task["id"]], unpublished=0)
 
 
 def _send(run: Run, task: Task, write: Write) -> None:
-    old, new, costs, started = write.old, write.new, run.state.costs, time.time()
+    old, new, costs, started = write.old, write.new, run.state.publishing.costs, time.time()
     path = "predictions/" if old is None else f"predictions/{old['id']}/"
     method = "DELETE" if new is None else "POST" if old is None else "PATCH"
     with _writing(run):
@@ -191,7 +144,7 @@ def _send(run: Run, task: Task, write: Write) -> None:
 
 
 def _bulk_seconds(run: Run, rows: int) -> float:
-    costs = run.state.costs
+    costs = run.state.publishing.costs
     return costs.bulk_per_task * run.stored.tasks.totals()[0] + costs.bulk_per_row * rows
 
 
@@ -200,7 +153,7 @@ def _publish_in_bulk(run: Run) -> bool:
 
     Returns whether more may be waiting for another such call.
     """
-    costs, mirror = run.state.costs, run.stored.tasks
+    costs, mirror = run.state.publishing.costs, run.stored.tasks
     pending = _pending(run, [task for level in (LABEL, STATUS, SCORE) for task in mirror.unpublished(level, BULK_ROWS)])
     stale = Counter(write.old["version"] for _, writes in pending for write in writes if write.old)
     dear = {version: count for version, count in stale.items() if version != PREFILL and count * costs.single > 30}
@@ -219,7 +172,7 @@ def _publish_in_bulk(run: Run) -> bool:
 
 def _drop_version(run: Run, version: str, count: int) -> None:
     run.tell(f"Replacing {count:,} predictions")
-    started, costs = time.time(), run.state.costs
+    started, costs = time.time(), run.state.publishing.costs
     delete_version(run, version)
     costs.delete_per_row = _blend(costs.delete_per_row, (time.time() - started) / count, 0.5)
     for page in run.stored.tasks.pages():
@@ -242,11 +195,11 @@ def _import(run: Run, missing: list[tuple[Task, Prediction]]) -> None:
                 task["predictions"].append(prediction)
             run.stored.tasks.save([task for task, _ in missing])
     ratio = _blend(1, (time.time() - started) / expected, 0.5)
-    state.costs.bulk_per_task *= ratio
-    state.costs.bulk_per_row *= ratio
+    state.publishing.costs.bulk_per_task *= ratio
+    state.publishing.costs.bulk_per_row *= ratio
     if created != len(rows):
         # The bulk route silently drops what its validator dislikes, such as nested choices; single calls take them.
-        state.bulk_refused = state.label_config
+        state.publishing.bulk_refused = state.project.label_config
         reread(run, [task["id"] for task, _ in missing])
     plan(run)
 

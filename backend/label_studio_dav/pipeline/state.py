@@ -1,4 +1,7 @@
-"""What the worker remembers about a project between passes."""
+"""What the worker remembers about a project between passes, in one part for each step.
+
+Times are seconds since 1970 on our clock, except `SyncState.cursor`.
+"""
 
 import hashlib
 import json
@@ -10,6 +13,61 @@ from pydantic import BaseModel
 from label_studio_dav.settings import ProjectSettings, parse_settings
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Config, parse_config
+
+
+class ProjectState(BaseModel):
+    """The project, as Label Studio last showed it."""
+
+    title: str = ""
+    created_at: str = ""
+    label_config: str = "<View/>"
+    added: dict[str, str] = {}
+    """When we first saw each control that joined the config after the project was connected."""
+    overlap: int = 1
+    model_version: str | None = None
+    shows_predictions: bool = True
+    users: dict[str, str] = {}
+
+
+class BackendState(BaseModel):
+    """Our ML backend in the project, as Label Studio last showed it."""
+
+    title: str = ""
+    extra_params: dict[str, Any] = {}
+    seen_params: list[str] = []
+    """A digest of the extra parameters of each backend of ours, by which `/setup` knows that nothing has changed."""
+    read_at: float = 0
+
+
+class SyncState(BaseModel):
+    """How far the mirror has been read."""
+
+    cursor: datetime | None = None
+    scan_after: int | None = 0
+    """The last id of a full read in progress."""
+    scanned_at: float = 0
+    mirrored: bool = False
+    """Whether the mirror has been complete since it was last emptied."""
+    count_offset: tuple[int, int] = (0, 0)
+    """By how much Label Studio's own counters are off, as found by reading the tasks behind them."""
+    synced_at: float | None = None
+    importing_until: float = 0
+    """Until when more of an import may be on its way. See `sync.IMPORT_PAUSE`."""
+
+
+class FitState(BaseModel):
+    """The latest fit, and how many tasks have changed since."""
+
+    inputs: str = ""
+    """A digest of its config, settings and rules."""
+    finished_at: float | None = None
+    seconds: float = 0
+    tasks: int = 0
+    """How many tasks had votes."""
+    count: int = 0
+    """How many fits there have been."""
+    changed: int = 0
+    changed_at: float = 0
 
 
 class Costs(BaseModel):
@@ -24,53 +82,12 @@ class Costs(BaseModel):
     delete_per_row: float = 0.005
 
 
-class State(BaseModel):
-    """Written by the holder of the lease alone. Times are seconds since 1970 on our clock, except `cursor`."""
+class PublishingState(BaseModel):
+    """Our writes of predictions and tabs."""
 
-    # The project and our ML backend, as Label Studio last showed them.
-    connected: bool = False
-    title: str = ""
-    created_at: str = ""
-    label_config: str = "<View/>"
-    added: dict[str, str] = {}
-    """When we first saw each control that joined the config after the project was connected."""
-    overlap: int = 1
-    model_version: str | None = None
-    shows_predictions: bool = True
-    backend_title: str = ""
-    extra_params: dict[str, Any] = {}
-    seen_params: list[str] = []
-    """A digest of the extra parameters of each backend of ours, by which `/setup` knows that nothing has changed."""
-    users: dict[str, str] = {}
-    settings_at: float = 0
-
-    # Reading.
-    cursor: datetime | None = None
-    scan_after: int | None = 0
-    """The last id of a full read in progress."""
-    scanned_at: float = 0
-    mirrored: bool = False
-    """Whether the mirror has been complete since it was last emptied."""
-    count_offset: tuple[int, int] = (0, 0)
-    """By how much Label Studio's own counters are off, as found by reading the tasks behind them."""
-    synced_at: float | None = None
-
-    # Fitting.
-    fitted_for: str = ""
-    """A digest of the config, settings and rules of the latest fit."""
-    fitted_at: float | None = None
-    fit_seconds: float = 0
-    fitted_tasks: int = 0
-    fits: int = 0
-    changed: int = 0
-    changed_at: float = 0
-
-    # Writing.
     costs: Costs = Costs()
     restore_version: str | None = None
     """The project's `model_version`, while a call of ours may have cleared it."""
-    importing_until: float = 0
-    """Until when more of an import may be on its way. See `sync.IMPORT_PAUSE`."""
     unsure: bool = False
     """Whether a write may have been applied without our hearing of it."""
     weigh_bulk: bool = False
@@ -80,11 +97,16 @@ class State(BaseModel):
     writes: int = 0
     tabs: dict[str, int] | None = None
     """Our Data Manager tabs by status, once they have been created."""
+
+
+class QueueState(BaseModel):
+    """Our changes to Label Studio's queue."""
+
     steering: bool = False
     """Whether the planned moves steer the queue, or hand it back."""
     steered: bool = False
-    """Whether any task's overlap may differ from the project's because of us."""
-    steer_stale: bool = True
+    """Whether any task's overlap may differ from its own because of us."""
+    stale: bool = True
     """Whether a task or an outcome has changed since the queue was last planned."""
     next_plan_at: float = 0
     moves: int = 0
@@ -92,9 +114,26 @@ class State(BaseModel):
     stranded: int = 0
     """How many tasks are open, if the stream has none of them for anyone on the team."""
 
+
+class HealthState(BaseModel):
+    """How the latest passes ended."""
+
     passed_at: float | None = None
     error: str | None = None
     failures: int = 0
+
+
+class State(BaseModel):
+    """Written by the holder of the lease alone."""
+
+    connected: bool = False
+    project: ProjectState = ProjectState()
+    backend: BackendState = BackendState()
+    sync: SyncState = SyncState()
+    fit: FitState = FitState()
+    publishing: PublishingState = PublishingState()
+    queue: QueueState = QueueState()
+    health: HealthState = HealthState()
 
     @classmethod
     def load(cls, stored: ProjectStore) -> "State":
@@ -104,17 +143,17 @@ class State(BaseModel):
     @property
     def settings(self) -> ProjectSettings:
         """The latest valid settings."""
-        return parse_settings(self.extra_params)
+        return parse_settings(self.backend.extra_params)
 
     @property
     def config(self) -> Config:
         """The labelling config."""
-        return parse_config(self.label_config)
+        return parse_config(self.project.label_config)
 
     def name(self, annotator: str) -> str:
         """What people call an annotator."""
         user, _, number = annotator.partition("#")
-        name = self.users.get(user, f"user {user}")
+        name = self.project.users.get(user, f"user {user}")
         return f"{name} (import {number})" if number else name
 
 

@@ -17,23 +17,23 @@ def steer(run: Run) -> None:
     """Make the most pressing moves for a moment."""
     state = run.state
     steering = state.connected and state.settings.budget == "steer" and bool(state.config.questions)
-    if not (steering or state.steered):
+    if not (steering or state.queue.steered):
         return
-    moves = [Move(*move) for move in run.stored.get("moves") or ()] if state.moves else []
-    if steering != state.steering or (state.moves and not moves):
-        state.steer_stale, state.next_plan_at = True, 0
-    if state.steer_stale and time.time() >= state.next_plan_at:
+    moves = [Move(*move) for move in run.stored.get("moves") or ()] if state.queue.moves else []
+    if steering != state.queue.steering or (state.queue.moves and not moves):
+        state.queue.stale, state.queue.next_plan_at = True, 0
+    if state.queue.stale and time.time() >= state.queue.next_plan_at:
         moves = plan(run, steering)
     until = time.time() + SLICE_SECONDS
     while moves and time.time() < until:
-        run.tell(f"{'Steering' if steering else 'Restoring'} the queue: {state.moves:,} tasks to go")
+        run.tell(f"{'Steering' if steering else 'Restoring'} the queue: {state.queue.moves:,} tasks to go")
         _make(run, moves.pop(0))
-        state.moves -= 1
-    if not (steering or state.moves or state.steer_stale) and state.scan_after is None:
-        state.steered = False
+        state.queue.moves -= 1
+    if not (steering or state.queue.moves or state.queue.stale) and state.sync.scan_after is None:
+        state.queue.steered = False
     run.save(moves=moves)
-    if state.moves or state.steer_stale:
-        run.again(0 if state.moves else state.next_plan_at - time.time())
+    if state.queue.moves or state.queue.stale:
+        run.again(0 if state.queue.moves else state.queue.next_plan_at - time.time())
 
 
 def plan(run: Run, steering: bool) -> list[Move]:
@@ -43,10 +43,10 @@ def plan(run: Run, steering: bool) -> list[Move]:
     if steering:
         moves = steering_moves(slots, state.settings, run.studio.clock, _closable(run, slots))
     else:
-        moves = restoring_moves(slots, state.overlap)
-    state.stranded = stranded(slots, moves, run.studio.clock) if steering else 0
-    state.steering, state.steered, state.steer_stale, state.moves = steering, True, False, len(moves)
-    state.next_plan_at = time.time() + 4 * (time.time() - started)
+        moves = restoring_moves(slots, state.project.overlap)
+    state.queue.stranded = stranded(slots, moves, run.studio.clock) if steering else 0
+    state.queue.steering, state.queue.steered, state.queue.stale, state.queue.moves = steering, True, False, len(moves)
+    state.queue.next_plan_at = time.time() + 4 * (time.time() - started)
     run.save(moves=moves[:PLANNED])
     return moves[:PLANNED]
 

@@ -10,13 +10,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
-from label_studio_dav.pipeline.options import checked_settings
-from label_studio_dav.pipeline.state import State, digest
-from label_studio_dav.settings import extra_parameters
-from label_studio_dav.studio.client import StudioError
-from label_studio_dav.studio.config import parse_config
+from label_studio_dav.pipeline.state import State
 from label_studio_dav.studio.results import is_ours
 from label_studio_dav.studio.tasks import Task, is_imported, keep_origins
 
@@ -30,64 +25,34 @@ IMPORT_PAUSE = 3.0
 IMPORT_PAUSE_PER_TASK = 0.004
 
 
-def read_project(run: Run) -> None:
-    """Read the project and, when they may have changed, our settings in it."""
-    try:
-        project = run.studio.project(run.id)
-    except StudioError as error:
-        if error.status == 404 and run.state.created_at:
-            run.state.connected = run.state.steered = False
-            forget_tasks(run)
-        raise
-    if project["created_at"] != run.state.created_at:
-        run.stored.clear()
-        run.state = State(created_at=project["created_at"])
-        run.stored.put(fit=None)
-    state = run.state
-    if project["maximum_annotations"] != state.overlap and state.steered:
-        state.scan_after = 0  # Label Studio has rewritten overlaps without a trace
-    if project["label_config"] != state.label_config:
-        state.settings_at = 0
-        if state.fitted_at:
-            names = {question.name for question in parse_config(project["label_config"] or "<View/>").questions}
-            new = names - {question.name for question in state.config.questions}
-            state.added |= dict.fromkeys(new, f"{run.studio.clock:%Y-%m-%dT%H:%M:%S}")
-    state.title, state.label_config = project["title"] or "", project["label_config"] or "<View/>"
-    state.overlap, state.model_version = project["maximum_annotations"], project["model_version"]
-    state.shows_predictions = project["show_collab_predictions"]
-    is_due = time.time() - state.settings_at >= run.context.environment.poll_seconds
-    if not state.settings_at or (is_due and time.time() >= state.importing_until):  # this read writes there too
-        _read_settings(run)
-
-
 def read_tasks(run: Run) -> None:
     """Bring the mirror up to date with whatever has changed since the last pass."""
     state = run.state
-    if state.cursor is None:
-        state.cursor = run.studio.clock - MARGIN
-    if not state.mirrored:
+    if state.sync.cursor is None:
+        state.sync.cursor = run.studio.clock - MARGIN
+    if not state.sync.mirrored:
         scan(run, PAGE)
-    if state.mirrored:
+    if state.sync.mirrored:
         _read_and_count(run)
-        state.synced_at = time.time()
+        state.sync.synced_at = time.time()
     run.save()
 
 
 def scan(run: Run, page: int = BACKGROUND_PAGE) -> None:
     """Go on with a full read for a moment, or start one if it is time."""
     state, started = run.state, time.time()
-    if state.scan_after is None and started - state.scanned_at >= run.context.environment.full_read_seconds:
-        state.scan_after = 0
-    while state.scan_after is not None and time.time() - started < SLICE_SECONDS:
-        state.scan_after = _read_page(run, state.scan_after, None, page)
-        if state.scan_after is None:
-            state.mirrored, state.scanned_at = True, time.time()
-        elif not state.mirrored:
+    if state.sync.scan_after is None and started - state.sync.scanned_at >= run.context.environment.full_read_seconds:
+        state.sync.scan_after = 0
+    while state.sync.scan_after is not None and time.time() - started < SLICE_SECONDS:
+        state.sync.scan_after = _read_page(run, state.sync.scan_after, None, page)
+        if state.sync.scan_after is None:
+            state.sync.mirrored, state.sync.scanned_at = True, time.time()
+        elif not state.sync.mirrored:
             run.tell(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
         run.save()
-        if state.mirrored and run.stored.requests():  # a new vote goes first
+        if state.sync.mirrored and run.stored.requests():  # a new vote goes first
             break
-    if state.scan_after is not None:
+    if state.sync.scan_after is not None:
         run.again()
 
 
@@ -100,25 +65,9 @@ def reread(run: Run, ids: Sequence[int]) -> None:
 
 def forget_tasks(run: Run) -> None:
     """Empty the mirror, so that the next pass starts with a full read."""
-    run.state.mirrored, run.state.scan_after, run.state.cursor, run.state.fitted_for = False, 0, None, ""
+    run.state.sync.mirrored, run.state.sync.scan_after, run.state.sync.cursor, run.state.fit.inputs = False, 0, None, ""
     run.save(fit=None)
     run.stored.clear()
-
-
-def _read_settings(run: Run) -> None:
-    state = run.state
-    ours = [backend for backend in run.studio.backends(run.id) if run.context.is_ours(backend)]
-    state.connected, state.seen_params = bool(ours), [digest(backend["extra_params"]) for backend in ours]
-    if ours:
-        state.backend_title, state.users = ours[0]["title"] or "", run.studio.users()
-        try:
-            checked_settings(ours[0]["extra_params"], state.label_config)
-        except InputError as error:
-            raise DavError(f"The settings saved in Label Studio cannot be used. {error}") from None
-        if (saved := extra_parameters(ours[0]["extra_params"])) != state.extra_params:
-            state.extra_params = saved
-            run.stored.put(refused=None)
-    state.settings_at = time.time()
 
 
 def _read_and_count(run: Run) -> None:
@@ -132,29 +81,29 @@ def _read_and_count(run: Run) -> None:
         before = _their_totals(run, 0, None)
         _read_changes(run)
         gap = _gap(run, before, 0, None)
-        if gap == state.count_offset:
+        if gap == state.sync.count_offset:
             break
         if _their_totals(run, 0, None) == before:
             _repair(run, 0, None)
-            state.count_offset = _gap(run, before, 0, None) if _their_totals(run, 0, None) == before else (0, 0)
+            state.sync.count_offset = _gap(run, before, 0, None) if _their_totals(run, 0, None) == before else (0, 0)
             break
-        if not state.unsure:
+        if not state.publishing.unsure:
             return
     else:
         _repair(run, 0, None)
-    state.unsure = False
+    state.publishing.unsure = False
 
 
 def _read_changes(run: Run) -> None:
     state, started = run.state, run.studio.clock
     after, more = 0, True
     while more:
-        tasks, more = run.studio.tasks(run.id, PAGE, after=after, since=state.cursor)
+        tasks, more = run.studio.tasks(run.id, PAGE, after=after, since=state.sync.cursor)
         _absorb(run, tasks)
         if more:
             after = tasks[-1]["id"]
             run.tell(f"Reading changed tasks, now at task {after}")
-    state.cursor = started - MARGIN
+    state.sync.cursor = started - MARGIN
 
 
 def _repair(run: Run, after: int, upto: int | None) -> None:
@@ -204,24 +153,24 @@ def _absorb(run: Run, fresh: list[Task], expected: Sequence[int] = ()) -> None:
         elif old != task:
             other_changes.append(task)
     gone = sorted(set(expected) - {task["id"] for task in fresh})
-    if state.mirrored and (imported := sum(task["id"] not in known and is_imported(task) for task in fresh)):
-        state.importing_until = (
-            max(state.importing_until, time.time() + IMPORT_PAUSE) + IMPORT_PAUSE_PER_TASK * imported
+    if state.sync.mirrored and (imported := sum(task["id"] not in known and is_imported(task) for task in fresh)):
+        state.sync.importing_until = (
+            max(state.sync.importing_until, time.time() + IMPORT_PAUSE) + IMPORT_PAUSE_PER_TASK * imported
         )
     if new_evidence or gone:
-        state.changed += len(new_evidence) + len(gone)
-        state.changed_at = time.time()
+        state.fit.changed += len(new_evidence) + len(gone)
+        state.fit.changed_at = time.time()
         run.touched += [task["id"] for task in new_evidence] + gone
         run.save()
     if new_evidence or gone or other_changes:
         run.check()
-        state.steer_stale = True
+        state.queue.stale = True
         mirror.save(new_evidence, dirty=True)
         mirror.save(other_changes)
         mirror.remove(gone)
 
 
 def _evidence(task: Task, state: State) -> Any:
-    voter = state.extra_params.get("model_version")
+    voter = state.backend.extra_params.get("model_version")
     predictions = [p for p in task["predictions"] if p["version"] == voter and not is_ours(p["version"])]
     return task["created_at"], task["data"], task["annotations"], predictions

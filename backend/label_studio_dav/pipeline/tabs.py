@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 def add_tabs(run: Run) -> None:
     """Create the tabs, once for each time that the project is connected, so that a deleted one stays deleted."""
-    if run.state.tabs is not None:
+    if run.state.publishing.tabs is not None:
         return
     try:
         existing, hidden = _views(run), _hidden_columns(run)
@@ -28,16 +28,16 @@ def add_tabs(run: Run) -> None:
         if error.status is None or error.status >= 429 or error.status == 401:
             return
         found = {}
-    run.state.tabs = found
+    run.state.publishing.tabs = found
     run.save()
 
 
 def remove_tabs(run: Run) -> None:
     """Delete the tabs, but for one that somebody has since given another filter."""
     for view in _views(run):
-        if any(_is_tab(view, status, (run.state.tabs or {}).get(status)) for status in TITLES):
+        if any(_is_tab(view, status, (run.state.publishing.tabs or {}).get(status)) for status in TITLES):
             run.studio.call("DELETE", f"dm/views/{view['id']}/")
-    run.state.tabs = None
+    run.state.publishing.tabs = None
 
 
 def _views(run: Run) -> list[dict[str, Any]]:

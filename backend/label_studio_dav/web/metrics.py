@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline.state import State
-from label_studio_dav.pipeline.status import project_health
+from label_studio_dav.reports.status import project_health
 from label_studio_dav.store import ProjectStore, Store
 
 LATENCY = "dav_request_seconds"
@@ -91,14 +91,14 @@ class _Projects(Collector):
             yield "dav_activity", {"activity": activity}, int(health["activity"] == activity)
         yield "dav_votes", {}, sum(row.tasks * row.votes for row in census)
         yield "dav_warnings", {}, len(health["warnings"])
-        yield "dav_failures", {}, state.failures
+        yield "dav_failures", {}, state.health.failures
         yield "dav_unpublished_tasks", {}, health["unpublished"]
-        yield "dav_changed_tasks", {}, state.changed
-        yield "dav_synced_timestamp_seconds", {}, state.synced_at
-        yield "dav_fitted_timestamp_seconds", {}, state.fitted_at
-        yield "dav_fit_seconds", {}, state.fit_seconds
-        yield "dav_fits_total", {}, state.fits
-        yield "dav_writes_total", {}, state.writes
+        yield "dav_changed_tasks", {}, state.fit.changed
+        yield "dav_synced_timestamp_seconds", {}, state.sync.synced_at
+        yield "dav_fitted_timestamp_seconds", {}, state.fit.finished_at
+        yield "dav_fit_seconds", {}, state.fit.seconds
+        yield "dav_fits_total", {}, state.fit.count
+        yield "dav_writes_total", {}, state.publishing.writes
 
     def _census(self, stored: ProjectStore) -> list[Any]:
         """The one figure that takes a scan. The longer it took, the longer it is kept."""

@@ -5,9 +5,10 @@ from typing import Any
 from flask import g, request
 from flask.typing import ResponseReturnValue
 
+from label_studio_dav.admin import rules
 from label_studio_dav.errors import InputError
-from label_studio_dav.pipeline import rules
-from label_studio_dav.pipeline.annotators import PARTNERS
+from label_studio_dav.pipeline.rules import stored_rules
+from label_studio_dav.reports.annotators import PARTNERS
 from label_studio_dav.web.console.pages import Project, context, done, page_of, project_routes, refused, render
 
 routes = project_routes("annotators")
@@ -31,7 +32,7 @@ def index() -> ResponseReturnValue:
         page=page_of(sorted(people, key=lambda person: not person["flags"])),
         busiest=[person["id"] for person in busiest],
         pairs={(other, one): rest for (one, other), rest in pairs.items()} | pairs,
-        exclusions=rules.stored_rules(project.stored, project.state)["exclusions"],
+        exclusions=stored_rules(project.stored, project.state)["exclusions"],
     )
 
 
@@ -41,7 +42,7 @@ def show(who: str) -> ResponseReturnValue:
     project: Project = g.project
     figures, report = project.report()
     person = next((person for person in report["annotators"] if person["id"] == who), None) if report else None
-    exclusions = rules.stored_rules(project.stored, project.state)["exclusions"]
+    exclusions = stored_rules(project.stored, project.state)["exclusions"]
     return render(
         "annotator",
         who=who,

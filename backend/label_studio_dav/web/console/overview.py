@@ -4,7 +4,7 @@ from flask import g
 from flask.typing import ResponseReturnValue
 
 from label_studio_dav.pipeline.options import takes_model
-from label_studio_dav.pipeline.status import project_status
+from label_studio_dav.reports.status import project_status
 from label_studio_dav.web.console.content import glimpses
 from label_studio_dav.web.console.pages import Project, page_of, project_routes, render
 

@@ -15,7 +15,7 @@ from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.cycle import explain
 from label_studio_dav.pipeline.state import State
-from label_studio_dav.pipeline.status import project_health, revision
+from label_studio_dav.reports.status import project_health, revision
 from label_studio_dav.store.errands import Errand
 from label_studio_dav.studio.config import Question
 
@@ -55,7 +55,7 @@ class Project:
         self.id = number
         self.stored = context().store.project(number)
         self.state = State.load(self.stored)
-        self.title = self.state.title or f"Project {number}"
+        self.title = self.state.project.title or f"Project {number}"
 
     @cached_property
     def health(self) -> dict[str, Any]:
@@ -65,14 +65,14 @@ class Project:
             return health | {"activity": "disconnecting", "progress": leaving.progress}
         if leaving.error:
             return health | {"activity": "failing", "error": f"Disconnecting stopped. {leaving.error}"}
-        if not self.state.connected and health["activity"] in ("waiting", "working") and not self.state.steered:
+        if not self.state.connected and health["activity"] in ("waiting", "working") and not self.state.queue.steered:
             return health | {"activity": "connecting"}
         return health
 
     @property
     def ready(self) -> bool:
         """Whether it has a consensus to show."""
-        return self.state.connected and self.state.mirrored and self.state.fitted_at is not None
+        return self.state.connected and self.state.sync.mirrored and self.state.fit.finished_at is not None
 
     @cached_property
     def question(self) -> Question | None:
@@ -106,7 +106,7 @@ class Project:
         steady = self._revision["inputs"] and not self._revision["dirty"]
         if new_wish or not found.result or (steady and (refitted or waited >= REST * errand.seconds)):
             context().store.errands.ask(self.id, name, wish=errand.wish if wish is None else wish)
-        elif self.state.error:
+        elif self.state.health.error:
             return found
         return Figures(errand._replace(error=None), found.stale, True)
 

@@ -5,9 +5,9 @@ from typing import Any
 from flask import Blueprint, g, request
 from flask.typing import ResponseReturnValue
 
+from label_studio_dav.admin import connection
+from label_studio_dav.admin.doctor import diagnose
 from label_studio_dav.errors import DavError, InputError
-from label_studio_dav.pipeline import connection
-from label_studio_dav.pipeline.doctor import diagnose
 from label_studio_dav.web.console.pages import PROJECT, Project, context, done, render
 from label_studio_dav.web.console.seats import slow
 

@@ -7,10 +7,10 @@ from flask import abort, current_app, flash, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from itsdangerous import BadSignature, URLSafeSerializer
 
+from label_studio_dav.admin import review
 from label_studio_dav.errors import InputError
-from label_studio_dav.pipeline import review
 from label_studio_dav.pipeline.audit import audit_summary
-from label_studio_dav.pipeline.report import brief
+from label_studio_dav.reports.overview import brief
 from label_studio_dav.studio.config import Question
 from label_studio_dav.web.console.content import glimpses, parts
 from label_studio_dav.web.console.pages import (

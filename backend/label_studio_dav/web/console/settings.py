@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from flask import g, request
 from flask.typing import ResponseReturnValue
 
+from label_studio_dav.admin import connection, rules
 from label_studio_dav.consensus.voters import VOTERS
 from label_studio_dav.errors import DavError, InputError
-from label_studio_dav.pipeline import connection, rules
 from label_studio_dav.pipeline.options import checked_settings
-from label_studio_dav.pipeline.preview import GRID, weighted_questions, with_alpha0
+from label_studio_dav.pipeline.rules import stored_rules
+from label_studio_dav.reports.preview import GRID, weighted_questions, with_alpha0
 from label_studio_dav.settings import ProjectSettings, parse_assignments, parse_settings
 from label_studio_dav.web.console.content import glimpses
 from label_studio_dav.web.console.pages import Project, context, done, page_of, project_routes, refused, render
@@ -97,7 +98,7 @@ def labels() -> ResponseReturnValue:
         figures=figures,
         questions=[question for question in project.state.config.questions if question.control.labels],
         reports=figures.result["controls"] if figures and figures.result else {},
-        renames=rules.stored_rules(project.stored, project.state)["renames"],
+        renames=stored_rules(project.stored, project.state)["renames"],
     )
 
 
@@ -157,7 +158,7 @@ def _configure(changes: dict[str, Any]) -> None:
     if not changes:
         return
     wanted = {name: value for name, value in (_parameters() | changes).items() if value is not None}
-    checked_settings(wanted, g.project.state.label_config)  # a slip in the form needs no lasting warning
+    checked_settings(wanted, g.project.state.project.label_config)  # a slip in the form needs no lasting warning
     started = time.time()
     connection.configure(context(), g.project.id, changes)
     g.project.stored.put(saved={"at": started, "parameters": wanted})
@@ -166,8 +167,8 @@ def _configure(changes: dict[str, Any]) -> None:
 def _parameters() -> dict[str, Any]:
     """The extra parameters, including those saved here that the worker has yet to read back."""
     state, saved = g.project.state, g.project.stored.get("saved")
-    pending = saved and saved["at"] > max(state.settings_at, time.time() - _READ_BACK_SECONDS)
-    return dict(saved["parameters"] if pending else state.extra_params)
+    pending = saved and saved["at"] > max(state.backend.read_at, time.time() - _READ_BACK_SECONDS)
+    return dict(saved["parameters"] if pending else state.backend.extra_params)
 
 
 def _settings() -> ProjectSettings:

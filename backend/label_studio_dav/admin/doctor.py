@@ -9,7 +9,7 @@ from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.state import State
-from label_studio_dav.pipeline.status import config_warnings, selection_warning
+from label_studio_dav.reports.status import config_warnings, selection_warning
 from label_studio_dav.studio.client import StudioError
 from label_studio_dav.studio.config import parse_config
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers.kind import Answer, Kind
-from label_studio_dav.pipeline.annotators import annotator_figures
-from label_studio_dav.pipeline.comparisons import Comparisons
 from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.reports.annotators import annotator_figures
+from label_studio_dav.reports.comparisons import Comparisons
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.store.connection import batches
 

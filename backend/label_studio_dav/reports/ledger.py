@@ -18,7 +18,7 @@ def ledger(state: State, census: list[Any], controls: dict[str, Any], spent: int
     that overlap on the others, less one vote for each audit review. Under `advise` it is what steering would save
     by closing those tasks now. `forecast` is what settling the rest should take, with today's model.
     """
-    settings, fixed = state.settings, state.overlap if state.overlap > 1 else USUAL_OVERLAP
+    settings, fixed = state.settings, state.project.overlap if state.project.overlap > 1 else USUAL_OVERLAP
     tasks, votes, confidence = (np.array([getattr(r, n) for r in census]) for n in ("tasks", "votes", "confidence"))
     settled = np.array([row.status == "settled" for row in census], bool)
     least = np.where(settled & ((confidence >= 1) | settings.close_on_model), 0, settings.min_votes - votes).clip(0)

@@ -36,10 +36,10 @@ def export_project(
     stored, _ = context.connected(project)
     notes = [] if _catch_up(stored, tell) else ["No worker has taken in the latest changes, so they are missing."]
     state = State.load(stored)
-    if not (state.mirrored and state.fitted_at):
+    if not (state.sync.mirrored and state.fit.finished_at):
         raise DavError(f"Project {project} has no consensus yet. `label-studio-dav status` shows how far it is.")
-    if state.error:
-        notes.append(f"The labels may be out of date. {state.error}")
+    if state.health.error:
+        notes.append(f"The labels may be out of date. {state.health.error}")
     config = state.config
     importing = (format or Path(str(target)).suffix.removeprefix(".")).lower() == "json"
     parts, results = [], {}
@@ -74,8 +74,10 @@ def _catch_up(stored: ProjectStore, tell: Callable[[str], None]) -> bool:
             waiting &= {request.id for request in stored.requests()}
             taken_at = time.time()
         working, state = stored.activity()[0], State.load(stored)
-        settled = not working and state.fitted_for and not stored.tasks.count_dirty()
-        if not waiting and (settled or ((state.passed_at or 0) > taken_at and (state.fitted_for or state.error))):
+        settled = not working and state.fit.inputs and not stored.tasks.count_dirty()
+        if not waiting and (
+            settled or ((state.health.passed_at or 0) > taken_at and (state.fit.inputs or state.health.error))
+        ):
             return True
         seen_at = time.time() if working else seen_at
         if time.time() - seen_at > PATIENCE_SECONDS:

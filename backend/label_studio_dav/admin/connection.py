@@ -5,15 +5,16 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from label_studio_dav.admin.doctor import UNREACHABLE, address_findings
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline import sync
 from label_studio_dav.pipeline.context import Context, Run, holding
-from label_studio_dav.pipeline.doctor import UNREACHABLE, address_findings
 from label_studio_dav.pipeline.options import checked_settings
+from label_studio_dav.pipeline.project import read_project
 from label_studio_dav.pipeline.publish import delete_version
-from label_studio_dav.pipeline.status import record_refusal
 from label_studio_dav.pipeline.steer import steer
 from label_studio_dav.pipeline.tabs import remove_tabs
+from label_studio_dav.reports.status import record_refusal
 from label_studio_dav.settings import ProjectSettings, extra_parameters
 from label_studio_dav.studio.client import StudioError
 from label_studio_dav.studio.results import PREFILL, is_ours
@@ -80,10 +81,10 @@ def disconnect(
 
 
 def _undo(run: Run, keep_predictions: bool, tell: Callable[[str], None]) -> None:
-    run.state.settings_at = 0
-    sync.read_project(run)
-    while run.state.steered:
-        tell(f"Restoring the overlap of each task: {run.state.moves:,} to go")
+    run.state.backend.read_at = 0
+    read_project(run)
+    while run.state.queue.steered:
+        tell(f"Restoring the overlap of each task: {run.state.queue.moves:,} to go")
         sync.read_tasks(run)
         sync.scan(run)
         steer(run)
@@ -92,7 +93,7 @@ def _undo(run: Run, keep_predictions: bool, tell: Callable[[str], None]) -> None
         for version in filter(is_ours, run.studio.call("GET", f"projects/{run.id}/model-versions/")):
             tell(f"Deleting the predictions of {version}")
             delete_version(run, version)
-    run.state.error, run.state.unsure, run.due_at = None, False, None
+    run.state.health.error, run.state.publishing.unsure, run.due_at = None, False, None
     sync.forget_tasks(run)
     run.stored.close_requests([request.id for request in run.stored.requests()])
 

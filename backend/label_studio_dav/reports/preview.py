@@ -7,8 +7,8 @@ from label_studio_dav.aggregation import aggregate
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.options import fit_options
-from label_studio_dav.pipeline.report import brief, delivered_answers
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.reports.overview import brief, delivered_answers
 from label_studio_dav.settings import ProjectSettings
 from label_studio_dav.studio.config import Question
 

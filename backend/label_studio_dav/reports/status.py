@@ -4,8 +4,8 @@ import time
 from typing import Any
 
 from label_studio_dav.pipeline.audit import audit_summary
-from label_studio_dav.pipeline.ledger import ledger
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.reports.ledger import ledger
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Config
 from label_studio_dav.studio.results import CONSENSUS
@@ -22,18 +22,23 @@ def record_refusal(stored: ProjectStore, message: str) -> None:
 def revision(stored: ProjectStore) -> dict[str, Any]:
     """A JSON value that changes whenever an outcome may have."""
     state = State.load(stored)
-    return {"inputs": state.fitted_for, "fits": state.fits, "at": state.changed_at, "dirty": stored.tasks.count_dirty()}
+    return {
+        "inputs": state.fit.inputs,
+        "fits": state.fit.count,
+        "at": state.fit.changed_at,
+        "dirty": stored.tasks.count_dirty(),
+    }
 
 
 def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
     """What is going on and what is wrong. `activity` is working, waiting, failing, current or disconnected."""
     working, due_at = stored.activity()
     unpublished, now = sum(stored.tasks.backlog().values()), time.time()
-    steering = state.steered and (state.moves or state.steer_stale)
-    behind = due_at == 0 or unpublished or steering or not state.fitted_for or stored.tasks.count_dirty()
-    if state.error and (state.connected or due_at is not None):
+    steering = state.queue.steered and (state.queue.moves or state.queue.stale)
+    behind = due_at == 0 or unpublished or steering or not state.fit.inputs or stored.tasks.count_dirty()
+    if state.health.error and (state.connected or due_at is not None):
         activity = "failing"
-    elif not (state.connected or state.steered or working or due_at is not None):
+    elif not (state.connected or state.queue.steered or working or due_at is not None):
         activity = "disconnected"
     else:
         activity = "working" if working else "waiting" if behind else "current"
@@ -41,25 +46,30 @@ def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
     warnings = _warnings(state) if state.connected else []
     if refused and now - refused["at"] < REFUSAL_SHOWN_SECONDS:
         warnings.insert(0, f"Settings were refused, and the earlier ones still hold. {refused['message']}")
-    if (rejected := stored.get("rejected")) and rejected["fits"] == state.fits:
+    if (rejected := stored.get("rejected")) and rejected["fits"] == state.fit.count:
         warnings.append(rejected["message"])
-    if due_at is not None and not working and state.passed_at and now - max(due_at, state.passed_at) > OVERDUE_SECONDS:
+    if (
+        due_at is not None
+        and not working
+        and state.health.passed_at
+        and now - max(due_at, state.health.passed_at) > OVERDUE_SECONDS
+    ):
         warnings.append(
             "No worker has come to this project on time. Check that `serve` runs, and with Redis a `worker`."
         )
     return {
         "project": stored.id,
-        "title": state.title,
+        "title": state.project.title,
         "connected": state.connected,
         "activity": activity,
         "progress": stored.get("progress") if working or behind else None,
-        "error": state.error,
+        "error": state.health.error,
         "warnings": warnings,
-        "synced_at": state.synced_at,
-        "fitted_at": state.fitted_at,
-        "fits": state.fits,
-        "changed_since_fit": state.changed,
-        "writes": state.writes,
+        "synced_at": state.sync.synced_at,
+        "fitted_at": state.fit.finished_at,
+        "fits": state.fit.count,
+        "changed_since_fit": state.fit.changed,
+        "writes": state.publishing.writes,
         "unpublished": unpublished,
     }
 
@@ -109,12 +119,12 @@ def selection_warning(selected: str | None, shows_predictions: bool, backend_tit
 
 def _warnings(state: State) -> list[str]:
     selection = selection_warning(
-        state.model_version, state.shows_predictions, state.backend_title, state.settings.prefill
+        state.project.model_version, state.project.shows_predictions, state.backend.title, state.settings.prefill
     )
     warnings = ([selection] if selection else []) + config_warnings(state.config)
-    if state.stranded:
+    if state.queue.stranded:
         warnings.append(
-            f"The team has seen every task that still needs a vote ({state.stranded:,}), so its queue is empty. "
+            f"The team has seen every task that still needs a vote ({state.queue.stranded:,}), so its queue is empty. "
             "Bring in another annotator, or decide the disputed ones in the console's review."
         )
     return warnings

@@ -10,15 +10,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from label_studio_dav.admin import connection
 from label_studio_dav.errors import DavError
-from label_studio_dav.pipeline import connection
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.cycle import explain
 from label_studio_dav.pipeline.evidence import project_tables
-from label_studio_dav.pipeline.export import export_project
-from label_studio_dav.pipeline.preview import preview_alpha0
-from label_studio_dav.pipeline.report import project_report
-from label_studio_dav.pipeline.status import revision
+from label_studio_dav.reports.export import export_project
+from label_studio_dav.reports.overview import project_report
+from label_studio_dav.reports.preview import preview_alpha0
+from label_studio_dav.reports.status import revision
 from label_studio_dav.store.errands import Errand
 from label_studio_dav.studies.chart import replay_chart
 from label_studio_dav.studies.compare import compare

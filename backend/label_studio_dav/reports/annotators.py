@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.consensus.agreement import LEAST_FOR_FLAG
-from label_studio_dav.pipeline.comparisons import Comparisons
+from label_studio_dav.reports.comparisons import Comparisons
 
 PARTNERS = 12
 """The colleagues that are listed for each annotator, and the busiest annotators that are set against each other."""

@@ -1,0 +1,56 @@
+"""Excluding annotators and renaming labels."""
+
+from datetime import date
+from typing import Any
+
+from label_studio_dav.errors import InputError
+from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.rules import stored_rules
+
+
+def exclude(context: Context, project: int, annotator: str, start: str = "", end: str = "") -> None:
+    """Leave out a person's work, or that from `start` to `end`: inclusive ISO dates in UTC, each of them optional."""
+    rules, rule = _editable(context, project), {"annotator": annotator, "start": _day(start), "end": _day(end)}
+    if start and end and str(rule["start"]) > str(rule["end"]):
+        raise InputError(f"The period ends on {end}, before it starts on {start}.")
+    if rule not in rules["exclusions"]:
+        _save(context, project, rules | {"exclusions": [*rules["exclusions"], rule]})
+
+
+def include(context: Context, project: int, annotator: str, start: str = "", end: str = "") -> None:
+    """Take back what `exclude` did with the same arguments."""
+    rules, rule = _editable(context, project), {"annotator": annotator, "start": _day(start), "end": _day(end)}
+    _save(context, project, rules | {"exclusions": [other for other in rules["exclusions"] if other != rule]})
+
+
+def rename(context: Context, project: int, control: str, old: str, new: str | None) -> None:
+    """Count a control's `old` label as `new`, along with what was counted as `old` so far. None takes that back."""
+    rules = _editable(context, project)
+    names = {before: after for before, after in rules["renames"].get(control, {}).items() if before != old}
+    if new is not None:
+        offered = {q.name: q.control.labels for q in context.connected(project)[1].config.questions}
+        if new not in offered.get(control, ()):
+            raise InputError(f"The control {control!r} has no label {new!r}.")
+        if not old or old == new:
+            raise InputError("Name the old label, which must differ from the new one.")
+        new = new if names.get(new) == old else names.get(new, new)
+        chained = {before: new if after == old else after for before, after in names.items()} | {old: new}
+        names = {before: after for before, after in chained.items() if before != after}
+    renames = {name: mapping for name, mapping in {**rules["renames"], control: names}.items() if mapping}
+    _save(context, project, rules | {"renames": renames})
+
+
+def _editable(context: Context, project: int) -> dict[str, Any]:
+    return stored_rules(*context.connected(project))
+
+
+def _save(context: Context, project: int, rules: dict[str, Any]) -> None:
+    context.store.project(project).put(rules=rules)
+    context.store.request([(project, "tasks")])
+
+
+def _day(text: str) -> str | None:
+    try:
+        return date.fromisoformat(text).isoformat() if text else None
+    except ValueError:
+        raise InputError(f"{text[:40]!r} is not a date such as 2026-03-31.") from None

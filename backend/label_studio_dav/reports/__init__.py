@@ -1,0 +1,1 @@
+"""What a team lead reads: status, the overview, annotators, the budget and the export."""
