@@ -70,7 +70,7 @@ def test_a_fault_in_an_errand_is_shown_and_stops_nothing_else(console, monkeypat
 
 def test_an_errand_that_kills_its_worker_is_given_up(console):
     console.post("/export", format="csv")
-    for _ in range(errands.ATTEMPTS):
+    for _ in range(background.ATTEMPTS):
         assert console.context.store.errands.take("killed", -1)
     assert "The worker stopped 3 times" in console.ready("/export")
     console.post("/export", format="csv")
@@ -84,7 +84,7 @@ def test_a_wish_made_while_an_errand_runs_is_not_lost(console):
     running = queue.take("first", 60)
     console.post("/export", format="jsonl")
     assert queue.take("second", 60) is None
-    errands.run_errand(console.context, running, "first")
+    background.run_errand(console.context, running, "first")
     assert "labels.jsonl" in console.ready("/export")
 
 
