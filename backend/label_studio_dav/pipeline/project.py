@@ -5,7 +5,7 @@ import time
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline.context import Run
 from label_studio_dav.pipeline.options import checked_settings
-from label_studio_dav.pipeline.state import ProjectState, State, digest
+from label_studio_dav.pipeline.state import ProjectState, State, Stream, digest
 from label_studio_dav.pipeline.sync import forget_tasks
 from label_studio_dav.settings import extra_parameters
 from label_studio_dav.studio.client import StudioError
@@ -36,6 +36,7 @@ def read_project(run: Run) -> None:
             state.project.added |= dict.fromkeys(new, f"{run.studio.clock:%Y-%m-%dT%H:%M:%S}")
     state.project.title, state.project.label_config = project["title"] or "", project["label_config"] or "<View/>"
     state.project.overlap, state.project.model_version = project["maximum_annotations"], project["model_version"]
+    state.project.stream = Stream.model_validate(project)
     state.project.shows_predictions = project["show_collab_predictions"]
     is_due = time.time() - state.backend.read_at >= run.context.environment.poll_seconds
     if not state.backend.read_at or (

@@ -15,6 +15,16 @@ from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Config, parse_config
 
 
+class Stream(BaseModel):
+    """The settings by which a project's labelling stream serves tasks."""
+
+    maximum_annotations: int = 1
+    overlap_cohort_percentage: int = 100
+    skip_queue: str | None = None
+    sampling: str | None = None
+    show_overlap_first: bool = False
+
+
 class ProjectState(BaseModel):
     """The project, as Label Studio last showed it."""
 
@@ -24,6 +34,7 @@ class ProjectState(BaseModel):
     added: dict[str, str] = {}
     """When we first saw each control that joined the config after the project was connected."""
     overlap: int = 1
+    stream: Stream = Stream()
     model_version: str | None = None
     shows_predictions: bool = True
     users: dict[str, str] = {}
@@ -51,6 +62,10 @@ class SyncState(BaseModel):
     count_offset: tuple[int, int] = (0, 0)
     """By how much Label Studio's own counters are off, as found by reading the tasks behind them."""
     synced_at: float | None = None
+    page: int = 200
+    """How many tasks to read in one call, by how long the last took."""
+    dropped: list[int] = []
+    """Tasks that arrived without the annotations or predictions that their file has."""
     importing_until: float = 0
     """Until when more of an import may be on its way. See `sync.IMPORT_PAUSE`."""
 
@@ -95,6 +110,10 @@ class PublishingState(BaseModel):
     bulk_refused: str | None = None
     """A labelling config for which the bulk route has dropped predictions."""
     writes: int = 0
+    allowance: int = 0
+    """How many more calls the latest votes have earned. Scores that have drifted wait for one, or for a lull."""
+    withdrawing_since: float | None = None
+    """When `disconnect` began to delete our predictions."""
     tabs: dict[str, int] | None = None
     """Our Data Manager tabs by status, once they have been created."""
 
@@ -108,6 +127,10 @@ class QueueState(BaseModel):
     """Whether any task's overlap may differ from its own because of us."""
     stale: bool = True
     """Whether a task or an outcome has changed since the queue was last planned."""
+    stream: Stream | None = None
+    """The project's settings when the queue was last planned."""
+    low: bool = False
+    """Whether somebody who is at work will soon have no open task."""
     next_plan_at: float = 0
     moves: int = 0
     """How many tasks wait to be opened or closed."""

@@ -109,7 +109,10 @@ class Studio:
 
     def project(self, project: int) -> dict[str, Any]:
         """A project's settings."""
-        fields = "id,title,created_at,label_config,model_version,show_collab_predictions,maximum_annotations"
+        fields = (
+            "id,title,created_at,label_config,model_version,show_collab_predictions,"
+            "maximum_annotations,overlap_cohort_percentage,skip_queue,sampling,show_overlap_first"
+        )
         try:
             return dict(self.call("GET", f"projects/{project}/", include=fields))
         except StudioError as error:
