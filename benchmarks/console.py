@@ -49,7 +49,7 @@ def fill(context, size, annotators):
         take_requests(run)
         fit.update(run)
         run.stored.tasks.mark(range(size), unpublished=0)
-        run.state.backend.seen_params, run.due_at = [digest("{}")], None
+        run.state.backend.seen_params = [digest("{}")]
         run.save()
 
 
@@ -60,14 +60,14 @@ def log_in(service):
     return client
 
 
-def errand(service, client, name, path, subject="", **form):
+def background_job(service, client, name, path, subject="", **form):
     """Seconds that the worker takes, once the page or form at `path` has asked for it."""
     token = hidden(client.get("/console/").text, "csrf_token")
     if name in ("report", "preview"):
         client.get(PROJECT + path)
     else:
         client.post(PROJECT + path, data={"csrf_token": token, **form})
-    while (found := service.context.store.errands.get(1, name, subject)).ticket:
+    while (found := service.context.store.project(1).job(name, subject)).pending:
         time.sleep(0.5)
     assert found.result and not found.error, found.error
     return found.seconds
@@ -117,7 +117,7 @@ def measure(service, client):
         ("compare", "/compare", "label"),
     ]
     for name, *where in asked:
-        print(f"{name:28} {errand(service, client, name, *where):6.1f} s in the worker", flush=True)
+        print(f"{name:28} {background_job(service, client, name, *where):6.1f} s in the worker", flush=True)
     for path in ["/console/", *(PROJECT + page for page in PAGES)]:
         taken = [milliseconds(client.get, path) for _ in range(11)]
         name = path.removeprefix(PROJECT)
@@ -131,7 +131,7 @@ def measure(service, client):
         browsers = [threading.Thread(target=browse) for _ in range(BROWSERS)]
         for browser in browsers:
             browser.start()
-        seconds = errand(service, client, "export", "/export", format="csv")
+        seconds = background_job(service, client, "export", "/export", format="csv")
         size = len(client.get(f"{PROJECT}/export/file").content)
         for browser in browsers:
             browser.join()

@@ -60,7 +60,7 @@ def during_fits(service, project, ids):
         while len(times["/webhook"]) < 500:
             fits = State.load(stored).fit.count
             service.context.store.request([(project.id, "everything")])
-            while not (stored.get("progress") or "").startswith("Fitting") and State.load(stored).fit.count == fits:
+            while not (stored.job().progress or "").startswith("Fitting") and State.load(stored).fit.count == fits:
                 time.sleep(0.02)
             while State.load(stored).fit.count == fits:
                 for path, body in calls.items():

@@ -1,6 +1,7 @@
 """Programs that some tests need. Where one is missing, those tests skip with the reason, or under CI fail."""
 
 import os
+import time
 
 import pytest
 
@@ -12,6 +13,25 @@ def require(*names):
     if found := next(filter(None, map(find_program, names)), None):
         return found
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+
+
+class Clock:
+    """This process's wall clock, which a test can set."""
+
+    def __init__(self):
+        self._real, self._offset = time.time, 0
+
+    def __call__(self):
+        return self._real() + self._offset
+
+    def advance(self, seconds):
+        self._offset += seconds
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(time, "time", Clock())
+    return time.time
 
 
 @pytest.fixture

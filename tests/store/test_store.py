@@ -1,5 +1,4 @@
 import io
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,18 +9,9 @@ from sqlalchemy import text
 from label_studio_dav.errors import DavError
 from label_studio_dav.settings import Environment
 from label_studio_dav.store import Store
+from label_studio_dav.store.jobs import JobKey
 from label_studio_dav.store.tables import metadata
 from tests.pipeline.projects import BORN, task
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def url(request, tmp_path):
-    return f"sqlite:///{tmp_path}/store" if request.param == "sqlite" else request.getfixturevalue("new_database")()
-
-
-@pytest.fixture
-def store(url):
-    return Store(url)
 
 
 def test_the_migrations_give_the_tables(store):
@@ -40,35 +30,11 @@ def test_all_who_start_together_get_one_secret_and_one_lease(url):
     def start(owner):
         store = Store(url)
         store.request([(1, "tasks")])
-        return store.secret("backend"), store.project(1).lease(str(owner), 60)
+        return store.secret("backend"), bool(store.jobs.take(JobKey(1), str(owner)))
 
     with ThreadPoolExecutor(4) as pool:
         secrets, leases = zip(*pool.map(start, range(4)), strict=True)
     assert (len(set(secrets)), sum(leases)) == (1, 1)
-
-
-def test_a_request_during_a_job_gets_a_job_of_its_own(store):
-    project = store.project(1)
-    store.request([(1, "tasks")])
-    assert project.lease("a", 60)
-    taken = project.requests()
-    store.request([(1, "tasks")])
-    project.close_requests([request.id for request in taken])
-    assert store.due() == {}
-    project.release("a", time.time() + 600)
-    assert store.due() == {1: True}
-
-
-def test_a_dead_workers_project_goes_to_another_and_stays_there(store):
-    project = store.project(1)
-    store.request([(1, "tasks")])
-    assert project.lease("dead", -1)
-    project.close_requests([request.id for request in project.requests()])
-    assert store.due() == {1: False}
-    assert project.lease("next", 60)
-    assert not project.lease("dead", 60, renew=True)
-    project.release("dead", None)
-    assert project.activity()[0]
 
 
 def test_any_task_data_comes_back_as_it_went_in(store):
@@ -104,31 +70,16 @@ def test_a_database_that_does_not_answer_is_named_without_its_password():
     assert "hunter2" not in str(raised.value)
 
 
-def test_an_errand_has_one_owner_until_its_lease_runs_out(store):
-    errands = store.errands
-    errands.ask(1, "replay", "label")
-    with ThreadPoolExecutor(4) as pool:
-        taken = dict(zip("abcd", pool.map(errands.take, "abcd", [60] * 4), strict=True))
-    (first,) = (owner for owner in taken if taken[owner])
-    errands.renew(first, -1)
-    second = errands.take("second", 60)
-    errands.finish(taken[first], first, 1, result={"by": first})
-    assert errands.get(1, "replay", "label").result is None
-    errands.finish(second, "second", 1, result={"by": "second"})
-    assert errands.get(1, "replay", "label").result == {"by": "second"}
-    assert not errands.any_due()
-
-
 def test_a_file_comes_back_whole_until_it_is_replaced_or_the_project_is_cleared(store):
     def read(key):
-        store.errands.copy_file(1, key, stream := io.BytesIO())
+        store.project(1).downloads.copy(key, stream := io.BytesIO())
         return stream.getvalue()
 
     body = bytes(range(251)) * 10_000
-    first = store.errands.save_file(1, io.BytesIO(body))
-    second = store.errands.save_file(1, io.BytesIO(b"second"), keep=[first])
+    first = store.project(1).downloads.save(io.BytesIO(body))
+    second = store.project(1).downloads.save(io.BytesIO(b"second"), keep=[first])
     assert read(first) == body
-    store.errands.save_file(1, io.BytesIO(b"third"), keep=[second])
+    store.project(1).downloads.save(io.BytesIO(b"third"), keep=[second])
     assert (read(first), read(second)) == (b"", b"second")
     store.project(1).clear()
     assert read(second) == b""

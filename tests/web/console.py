@@ -3,7 +3,7 @@
 import html
 import re
 
-from label_studio_dav.jobs.background import run_errand
+from label_studio_dav.jobs.runner import run_job
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline import fit
 from label_studio_dav.pipeline.context import holding
@@ -30,6 +30,17 @@ class Console:
         with fitted(self.context, tasks, config, **settings) as run:
             run.state.project.users = users or {}
             run.save()
+        self._open()
+
+    @classmethod
+    def of(cls, context):
+        """The console over a store that has its project already."""
+        console = cls.__new__(cls)
+        console.context = context
+        console._open()
+        return console
+
+    def _open(self):
         self.stored = self.context.store.project(1)
         self.app = create_app(self.context, Scheduler(self.context, None))
         self.client = self.app.test_client()
@@ -58,8 +69,8 @@ class Console:
             take_requests(run)
             (fit.refit if refit else fit.update)(run)
             run.save()
-        while errand := self.context.store.errands.take("test", 60):
-            run_errand(self.context, errand, "test")
+        for key in self.context.store.jobs.due(passes=False):
+            run_job(self.context, key)
 
     def ready(self, path):
         """A page once the figures that it asks for are there."""

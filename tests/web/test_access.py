@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from label_studio_dav.web.app import create_app
-from label_studio_dav.web.console import access, projects, seats
+from label_studio_dav.web.console import access, concurrency, projects
 from tests.live.harness import choice, choices_config
 from tests.pipeline.projects import voted
 from tests.web.console import PROJECT, Console, hidden, words
@@ -121,7 +121,10 @@ def test_waiting_for_label_studio_cannot_take_every_thread(console, monkeypatch)
         return []
 
     monkeypatch.setattr(projects, "diagnose", hanging)
-    visits = [threading.Thread(target=console.client.get, args=[f"{PROJECT}/doctor"]) for _ in range(seats.SLOW_SEATS)]
+    visits = [
+        threading.Thread(target=console.client.get, args=[f"{PROJECT}/doctor"])
+        for _ in range(concurrency.MAX_SLOW_REQUESTS)
+    ]
     for visit in visits:
         visit.start()
         assert arrived.acquire(timeout=60)

@@ -3,6 +3,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from label_studio_dav.reports.status import project_status
 from label_studio_dav.web.metrics import COUNTERS, GAUGES
+from tests.store.jobs import fail_a_pass
 from tests.web.test_protocol import Server
 
 
@@ -37,8 +38,8 @@ def test_a_projects_figures_agree_with_its_status(server):
 
 def test_what_a_worker_stores_shows_in_the_next_scrape(server):
     assert scrape(server)["dav_failures", "1"] == 0
-    stored = server.context.store.project(1)
-    stored.put(state=stored.get("state") | {"health": {"error": "Label Studio refused the token.", "failures": 3}})
+    for _ in range(3):
+        fail_a_pass(server.context, "Label Studio refused the token.")
     figures = scrape(server)
     assert (figures["dav_failures", "1"], figures["dav_activity", "1", "failing"]) == (3, 1)
 

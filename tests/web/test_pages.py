@@ -1,4 +1,4 @@
-"""The console's other pages, and the errands behind them."""
+"""The console's other pages, and the background jobs behind them."""
 
 import io
 
@@ -6,11 +6,14 @@ import pandas as pd
 import pytest
 
 from label_studio_dav.admin import rules
-from label_studio_dav.jobs import background
+from label_studio_dav.jobs import registry
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.settings import ProjectSettings
+from label_studio_dav.store.jobs import JobKey
+from label_studio_dav.store.lease import leased
 from tests.live.harness import PETS, planted
 from tests.pipeline.projects import annotation, task, voted
+from tests.store.jobs import fail_a_pass
 from tests.web.console import PROJECT, Console, words
 from tests.web.mixed import CONFIG, CONTROLS, mixed_task
 
@@ -46,45 +49,45 @@ def test_every_control_of_a_mixed_project_has_its_pages(tmp_path):
 
 
 def test_the_report_is_made_when_somebody_looks_and_again_once_it_is_stale(console):
-    queue = console.context.store.errands
-    assert not queue.any_due()
+    queue = console.context.store.jobs
+    assert not queue.due(passes=False)
     assert "Working out the figures" in console.get("/")
     console.work()
     assert "Krippendorff" in console.get("/")
-    assert not queue.any_due()
+    assert not queue.due(passes=False)
     console.post("/annotators/3/exclude")
     assert "1.00 Krippendorff's alpha" in words(console.ready("/"))
 
 
-def test_a_fault_in_an_errand_is_shown_and_stops_nothing_else(console, monkeypatch):
+def test_a_fault_in_a_job_is_shown_and_stops_nothing_else(console, monkeypatch):
     def broken(*_):
         raise KeyError("task content")
 
-    monkeypatch.setattr(background, "project_report", broken)
+    monkeypatch.setattr(registry, "project_report", broken)
     page = console.ready("/")
     assert "A fault in label-studio-dav (KeyError)" in page
     assert "task content" not in page
-    assert not console.context.store.errands.any_due()
-    assert State.load(console.stored).health.error is None
+    assert not console.context.store.jobs.due(passes=False)
+    assert console.stored.job().error is None
 
 
-def test_an_errand_that_kills_its_worker_is_given_up(console):
+def test_a_job_that_kills_its_worker_is_given_up(console, clock):
     console.post("/export", format="csv")
-    for _ in range(background.ATTEMPTS):
-        assert console.context.store.errands.take("killed", -1)
-    assert "The worker stopped 3 times" in console.ready("/export")
+    for _ in range(2):
+        assert console.context.store.jobs.take(JobKey(1, "export"), "killed")
+        clock.advance(60)
+    assert "The worker has died 2 times" in console.ready("/export")
     console.post("/export", format="csv")
     assert "45 tasks" in console.ready("/export")
     assert len(pd.read_csv(io.BytesIO(console.client.get(f"{PROJECT}/export/file").data))) == 45
 
 
-def test_a_wish_made_while_an_errand_runs_is_not_lost(console):
-    queue = console.context.store.errands
+def test_what_is_asked_while_a_job_runs_is_not_lost(console):
     console.post("/export", format="csv")
-    running = queue.take("first", 60)
-    console.post("/export", format="jsonl")
-    assert queue.take("second", 60) is None
-    background.run_errand(console.context, running, "first")
+    with leased(console.context.store.jobs, JobKey(1, "export")) as lease:
+        console.post("/export", format="jsonl")
+        assert not console.context.store.jobs.due(passes=False)
+        lease.succeed()
     assert "labels.jsonl" in console.ready("/export")
 
 
@@ -146,7 +149,8 @@ def test_the_form_has_every_setting_and_names_a_bad_value(console):
 
 def test_a_project_that_is_failing_or_unknown_says_so(console):
     state = State.load(console.stored)
-    state.health.error, state.sync.mirrored = "Label Studio refused the token.", False
+    state.sync.mirrored = False
+    fail_a_pass(console.context, "Label Studio refused the token.")
     console.stored.put(state=state.model_dump(mode="json"))
     for page in (
         console.client.get("/console/").text,

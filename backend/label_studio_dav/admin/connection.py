@@ -59,7 +59,11 @@ def configure(context: Context, project: int, changes: Mapping[str, Any]) -> Non
 
 
 def disconnect(
-    context: Context, project: int, *, keep_predictions: bool = False, tell: Callable[[str], None] = lambda _: None
+    context: Context,
+    project: int,
+    *,
+    keep_predictions: bool = False,
+    report_progress: Callable[[str], None] = lambda _: None,
 ) -> None:
     """Remove our backend, webhook, tabs and predictions, and give each task the project's overlap. Reviews stay.
 
@@ -74,26 +78,26 @@ def disconnect(
     while True:
         with holding(context, project) as run:
             if run is not None:
-                _undo(run, keep_predictions, tell)
+                _undo(run, keep_predictions, report_progress)
                 return
-        tell("Waiting for the worker to finish")
+        report_progress("Waiting for the worker to finish")
         time.sleep(0.2)
 
 
-def _undo(run: Run, keep_predictions: bool, tell: Callable[[str], None]) -> None:
+def _undo(run: Run, keep_predictions: bool, report_progress: Callable[[str], None]) -> None:
     run.state.backend.read_at = 0
     read_project(run)
     while run.state.queue.steered:
-        tell(f"Restoring the overlap of each task: {run.state.queue.moves:,} to go")
+        report_progress(f"Restoring the overlap of each task: {run.state.queue.moves:,} to go")
         sync.read_tasks(run)
         sync.scan(run)
         steer(run)
     remove_tabs(run)
     if not keep_predictions:
         for version in filter(is_ours, run.studio.call("GET", f"projects/{run.id}/model-versions/")):
-            tell(f"Deleting the predictions of {version}")
+            report_progress(f"Deleting the predictions of {version}")
             delete_version(run, version)
-    run.state.health.error, run.state.publishing.unsure, run.due_at = None, False, None
+    run.state.publishing.unsure = False
     sync.forget_tasks(run)
     run.stored.close_requests([request.id for request in run.stored.requests()])
 

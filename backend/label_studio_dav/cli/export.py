@@ -22,8 +22,9 @@ def export(
 
     printing = str(output) == "-"
     format = "csv" if printing else check_output(output)
-    with show_progress() as tell:
-        rows, notes = export_project(Context(), project, sys.stdout.buffer if printing else output, format, tell)
+    with show_progress() as report_progress:
+        target = sys.stdout.buffer if printing else output
+        rows, notes = export_project(Context(), project, target, format, report_progress)
     if not printing:
         typer.echo(f"Wrote {rows:,} tasks to {output}")
     for note in notes:

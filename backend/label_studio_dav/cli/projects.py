@@ -50,8 +50,8 @@ def disconnect(
     from label_studio_dav.cli.progress import show_progress
     from label_studio_dav.pipeline.context import Context
 
-    with show_progress() as tell:
-        connection.disconnect(Context(), project, keep_predictions=keep_predictions, tell=tell)
+    with show_progress() as report_progress:
+        connection.disconnect(Context(), project, keep_predictions=keep_predictions, report_progress=report_progress)
     typer.echo(f"Project {project} is disconnected.")
 
 

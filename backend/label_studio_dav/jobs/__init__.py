@@ -10,7 +10,7 @@ class Queue(Protocol):
     """A way to wake workers."""
 
     def wake(self, due: Mapping[int, bool]) -> None:
-        """Give jobs to the projects that `next_jobs` picks. Called several times a second with `Store.due`."""
+        """Give jobs to the projects that `next_jobs` picks. Called several times a second with the due passes."""
 
     def close(self) -> None:
         """Stop what the queue started."""

@@ -1,106 +1,108 @@
-"""The slow work that the console can ask for. To add some, write a function that returns JSON and list it here.
+"""The child processes that keep a worker's passes safe from other jobs.
 
-None of it holds the project's lease, but for `disconnect`, and none of it runs on the way from a vote to its
-prediction.
+Background jobs share one child, which exists only while they keep coming. In the worker itself, a replay would keep
+the next vote waiting, and an export that ran out of memory would take the consensus down with it. And any job that was
+running when its process died is next run in a child of its own, so that only the one to blame dies again.
 """
 
+import json
 import logging
-import tempfile
+import os
+import signal
+import subprocess
+import sys
+import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import NoReturn
 
-from label_studio_dav.admin import connection
-from label_studio_dav.errors import DavError
+from label_studio_dav.errors import DavError, explain
+from label_studio_dav.jobs.logs import start_logging
+from label_studio_dav.jobs.runner import run_job
 from label_studio_dav.pipeline.context import Context
-from label_studio_dav.pipeline.cycle import explain
-from label_studio_dav.pipeline.evidence import project_tables
-from label_studio_dav.reports.export import export_project
-from label_studio_dav.reports.overview import project_report
-from label_studio_dav.reports.preview import preview_alpha0
-from label_studio_dav.reports.status import revision
-from label_studio_dav.store.errands import Errand
-from label_studio_dav.studies.chart import replay_chart
-from label_studio_dav.studies.compare import compare
-from label_studio_dav.studies.replay import replay
+from label_studio_dav.store import Store
+from label_studio_dav.store.jobs import JobKey
+from label_studio_dav.store.lease import hand_back_all
 
-ATTEMPTS = 3
+THREADS = 4
+IDLE_SECONDS = 300
+TICK_SECONDS = 0.2
 
-Tell = Callable[[str], None]
-
-log = logging.getLogger(__name__)
+log = logging.getLogger("label_studio_dav.jobs")
 
 
-def run_errand(context: Context, errand: Errand, owner: str) -> None:
-    """Do a leased errand, and store its result with the `revision` of the project that it began from, or its error."""
-    errands, started, told_at = context.store.errands, time.time(), 0.0
-
-    def tell(progress: str) -> None:
-        nonlocal told_at
-        if time.time() - told_at > 0.5:
-            told_at = time.time()
-            errands.tell(errand, progress)
-
-    outcome: dict[str, Any]
+def run_safely(context: Context, key: JobKey, *, alone: bool = False) -> None:
+    """Run a job, apart if it has crashed. If the store itself fails, the job stays due and is woken again."""
     try:
-        if errand.attempts >= ATTEMPTS:
-            raise DavError(f"The worker stopped {ATTEMPTS} times while doing this. It may have run out of memory.")
-        began_from = revision(context.store.project(errand.project))
-        outcome = {"result": {**_ERRANDS[errand.name](context, errand, tell), "revision": began_from}}
+        if not alone and context.store.jobs.get(key).crashes:
+            _run_child(json.dumps(key))
+        else:
+            run_job(context, key)
     except Exception as error:
-        message, trace = explain(error)
-        log.warning("Project %s, %s: %s%s", errand.project, errand.name, message, trace)
-        outcome = {"error": message}
-    try:
-        errands.finish(errand, owner, time.time() - started, **outcome)
-    except DavError as error:
-        log.error("Project %s, %s: %s", errand.project, errand.name, error)
-        errands.finish(errand, owner, time.time() - started, error=str(error))
+        log.error("Project %s, %s: %s%s", key.project, key.name, *explain(error))
+        time.sleep(5)
 
 
-def _report(context: Context, errand: Errand, tell: Tell) -> dict[str, Any]:
-    return project_report(*context.connected(errand.project), tell)
+def watch(store: Store) -> None:
+    """From now on, start the shared child whenever a background job waits and it is not running."""
+
+    def keep() -> None:
+        while True:
+            time.sleep(2 * TICK_SECONDS)
+            with suppress(DavError, OSError):  # passes report a store that fails
+                if store.jobs.due(passes=False):
+                    _run_child()
+
+    threading.Thread(target=keep, name="background", daemon=True).start()
 
 
-def _preview(context: Context, errand: Errand, tell: Tell) -> dict[str, Any]:
-    return preview_alpha0(context, errand.project, errand.wish or [], tell)
+def end_process() -> NoReturn:
+    """End at once, as a fit cannot be interrupted. The store has what remains of each job."""
+    hand_back_all()
+    os._exit(0)
 
 
-def _replay(context: Context, errand: Errand, tell: Tell) -> dict[str, Any]:
-    tell("Reading the votes")
-    found = replay(**project_tables(context, errand.project, errand.subject), progress=tell)
-    rows = [{"strategy": strategy, **vars(point)} for strategy, point in found.rows()]
-    shown = {"summary": found.summary, "measure": found.measure, "notes": found.notes}
-    return {**shown, "rows": rows, "chart": replay_chart(found)}
+def main() -> None:
+    """Run the job that the command line names, or else all background jobs. It ends with its worker's end."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    start_logging()
+    threading.Thread(target=_end_with_input, daemon=True).start()
+    if sys.argv[1:]:
+        run_safely(Context(), JobKey(*json.loads(sys.argv[1])), alone=True)
+        return
+    if hasattr(os, "nice"):
+        os.nice(5)
+    _run_until_idle(Context())
 
 
-def _compare(context: Context, errand: Errand, tell: Tell) -> dict[str, Any]:
-    tell("Reading the votes")
-    found = compare(**project_tables(context, errand.project, errand.subject), progress=tell)
-    return {**found.to_json(), "summary": found.summary}
+def _run_until_idle(context: Context) -> None:
+    running: dict[JobKey, threading.Thread] = {}
+    idle_until = 0.0  # with several workers, a child that comes too late for the job ends at once
+    while True:
+        running = {key: thread for key, thread in running.items() if thread.is_alive()}
+        with suppress(DavError):  # passes report a store that fails
+            waiting = [key for key in context.store.jobs.due(passes=False) if key not in running]
+            for key in waiting[: THREADS - len(running)]:
+                running[key] = threading.Thread(target=run_safely, args=(context, key), daemon=True)
+                running[key].start()
+        if running:
+            idle_until = time.monotonic() + IDLE_SECONDS
+        elif time.monotonic() > idle_until:
+            return
+        time.sleep(TICK_SECONDS)
 
 
-def _export(context: Context, errand: Errand, tell: Tell) -> dict[str, Any]:
-    errands = context.store.errands
-    with tempfile.TemporaryFile() as file:
-        rows, notes = export_project(context, errand.project, file, errand.wish, tell)
-        size = file.tell()
-        file.seek(0)
-        earlier = errands.get(errand.project, errand.name).result  # which somebody may be downloading
-        key = errands.save_file(errand.project, file, keep=[earlier["key"]] if earlier else [])
-    return {"format": errand.wish, "rows": rows, "notes": notes, "bytes": size, "key": key}
+def _run_child(*arguments: str) -> None:
+    command = [sys.executable, "-P", "-m", "label_studio_dav.jobs.background", *arguments]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as child:
+        if child.wait():
+            log.warning("A job's process ended with code %s.", child.returncode)
 
 
-def _disconnect(context: Context, errand: Errand, tell: Tell) -> dict[str, Any]:
-    connection.disconnect(context, errand.project, keep_predictions=errand.wish["keep_predictions"], tell=tell)
-    return {}
+def _end_with_input() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    end_process()
 
 
-_ERRANDS: dict[str, Callable[[Context, Errand, Tell], dict[str, Any]]] = {
-    "report": _report,
-    "preview": _preview,
-    "replay": _replay,
-    "compare": _compare,
-    "export": _export,
-    "disconnect": _disconnect,
-}
+if __name__ == "__main__":
+    main()

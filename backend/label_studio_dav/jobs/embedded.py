@@ -6,7 +6,6 @@ a server that was killed.
 
 import json
 import logging
-import os
 import signal
 import subprocess
 import sys
@@ -32,7 +31,7 @@ class EmbeddedQueue:
         self._start()
 
     def wake(self, due: Mapping[int, bool]) -> None:
-        if self._child.poll() is not None and time.time() - self._started_at > 2:
+        if self._child.poll() is not None and time.monotonic() - self._started_at > 2:
             log.warning("The worker process ended with code %s. Starting another.", self._child.returncode)
             self._input.close()
             self._start()
@@ -52,16 +51,16 @@ class EmbeddedQueue:
         command = [sys.executable, "-P", "-m", __name__]
         self._child = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0)
         assert self._child.stdin is not None
-        self._input, self._started_at = self._child.stdin, time.time()
+        self._input, self._started_at = self._child.stdin, time.monotonic()
 
 
 def main() -> None:
     """Run passes for the projects named on standard input, one at a time for each."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server takes Ctrl-C, and closes our input
     start_logging()
-    from label_studio_dav.jobs import job
+    from label_studio_dav.jobs import background, worker
 
-    job.prepare()
+    worker.prepare()
     pool = ThreadPoolExecutor(THREADS)
     passes: dict[int, Future[None]] = {}
     for line in sys.stdin:
@@ -69,10 +68,10 @@ def main() -> None:
         running = {project for project, future in passes.items() if future.running()}
         due = {project: asked for project, asked in json.loads(line) if project not in running}
         for project in next_jobs(due, passes):
-            passes[project] = pool.submit(job.run, project)
+            passes[project] = pool.submit(worker.run, project)
     pool.shutdown(wait=False, cancel_futures=True)
     wait([future for future in passes.values() if not future.cancelled()], GRACE_SECONDS)
-    os._exit(0)  # a fit cannot be interrupted, and the store has what remains of it
+    background.end_process()
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import logging
 import time
 import uuid
 from collections.abc import Mapping
+from types import FrameType
 
 import rq
 from redis import Redis, RedisError
@@ -17,7 +18,7 @@ from label_studio_dav.errors import DavError
 from label_studio_dav.jobs import next_jobs
 
 NAME = "label-studio-dav"
-JOB = "label_studio_dav.jobs.job.run"
+JOB = "label_studio_dav.jobs.worker.run"
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,11 @@ class Worker(rq.SimpleWorker):
     """Runs jobs in its own process: a fork after a fit can hang, and a fresh process takes seconds to import."""
 
     max_connection_wait_time = 5.0
+    told_to_stop = False
+
+    def request_stop(self, signum: int, frame: FrameType | None) -> None:
+        self.told_to_stop = True
+        super().request_stop(signum, frame)  # type: ignore[no-untyped-call]
 
 
 def connect(url: str, timeout: float | None = None) -> Redis:
@@ -64,9 +70,9 @@ def unreachable(error: RedisError) -> DavError:
 
 def work(url: str) -> None:
     """Run jobs until told to stop, waiting out any time that Redis is away."""
-    from label_studio_dav.jobs import job
+    from label_studio_dav.jobs.worker import prepare
 
-    job.prepare()
+    prepare()
     log.info("The worker is waiting for jobs.")
     while True:
         connection = connect(url)
@@ -76,6 +82,6 @@ def work(url: str) -> None:
         except RedisError as error:
             log.warning("%s", unreachable(error))
         else:
-            if worker._shutdown_requested_date:  # else it gave up on Redis
+            if worker.told_to_stop:  # else it gave up on Redis
                 return
         time.sleep(2)

@@ -65,7 +65,8 @@ class Scheduler:
             stopped = self._stopped.wait(1 if trouble else TICK_SECONDS)
             try:
                 self._store_hints()
-                self._queue.wake({} if stopped else self._store.due())
+                due = {} if stopped else self._store.jobs.due(passes=True)
+                self._queue.wake({key.project: asked for key, asked in due.items()})
                 trouble = None
             except Exception as error:
                 if str(error) != trouble:
@@ -85,7 +86,7 @@ class Scheduler:
                 elif (
                     detail not in state.backend.seen_params
                     if what == "settings"
-                    else state.connected or stored.activity()[0]
+                    else state.connected or stored.job().running
                 ):
                     wishes.add((project, what))
         if wishes:

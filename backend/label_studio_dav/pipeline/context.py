@@ -1,25 +1,23 @@
 """What the pipeline's steps work with."""
 
-import logging
-import threading
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+from pydantic import BaseModel
+
 from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.settings import Environment, load_environment
 from label_studio_dav.store import ProjectStore, Store
+from label_studio_dav.store.jobs import CLOCK_SLACK, JobKey
+from label_studio_dav.store.lease import Lease, leased
 from label_studio_dav.studio.client import Studio
 
-LEASE_SECONDS = 15.0
 SLICE_SECONDS = 1.5
 """How long a pass spends on one kind of background work before it looks for new votes again."""
-
-log = logging.getLogger(__name__)
 
 
 class Context:
@@ -56,29 +54,23 @@ class Context:
         return stored, state
 
 
-class LeaseLost(DavError):
-    """Another worker has taken the project over."""
-
-
 class Run:
-    """One worker's hold on one project.
+    """One worker's hold on one project, under the lease of its pass.
 
     Attributes:
-        due_at: When the project should have its next pass, unless something asks for one sooner.
         touched: The tasks whose evidence has changed since the latest refit of this pass began.
     """
 
-    def __init__(self, context: Context, stored: ProjectStore, owner: str) -> None:
+    def __init__(self, context: Context, lease: Lease) -> None:
         self.context = context
-        self.stored = stored
-        self.id = stored.id
-        self.state = State.load(stored)
-        self.due_at: float | None = time.time()
+        self.id = lease.job.key.project
+        self.stored = context.store.project(self.id)
+        self.state = State.load(self.stored)
+        self.state.health.failures, self.state.health.error = lease.job.failures, lease.job.error
         self.touched: list[int] = []
-        self._owner = owner
-        self._renewed_at = time.time()
-        self._lost = False
-        self._told_at = 0.0
+        self._lease = lease
+        self._seen_at = self.stored.get("saved_at") or 0.0
+        self._follow_clock()
 
     @property
     def studio(self) -> Studio:
@@ -86,61 +78,38 @@ class Run:
         return self.context.studio
 
     def check(self) -> None:
-        """Stop before a write if the lease has gone to another worker, as after a long pause of this process."""
-        if time.time() - self._renewed_at > LEASE_SECONDS / 2:
-            self.renew()
-        if self._lost:
-            raise LeaseLost(f"Another worker has taken over project {self.id}.")
-
-    def renew(self) -> None:
-        """Extend the lease."""
-        started = time.time()
-        if self.stored.lease(self._owner, LEASE_SECONDS, renew=True):
-            self._renewed_at = started
-        else:
-            self._lost = True
+        """Stop before a write if the lease has gone to another worker."""
+        self._lease.check()
 
     def save(self, **documents: Any) -> None:
         """Store the state, and any other documents with it."""
         self.check()
-        self.stored.put(state=self.state.model_dump(mode="json"), **documents)
+        self._follow_clock()
+        self.stored.put(state=self.state.model_dump(mode="json"), saved_at=self._seen_at, **documents)
 
     def tell(self, progress: str) -> None:
         """Say what is going on, for `status` and the console."""
-        if time.time() - self._told_at > 0.5:
-            self._told_at = time.time()
-            self.stored.put(progress=progress)
+        self._lease.report_progress(progress)
 
     def again(self, delay: float = 0) -> None:
         """Ask for another pass within `delay` seconds."""
-        moment = time.time() + delay
-        self.due_at = moment if self.due_at is None else min(self.due_at, moment)
+        self._lease.run_again(delay)
+
+    def _follow_clock(self) -> None:
+        """If the clock has been set back, set back with it the state's times (`*_at`, `*_until`) that now lie ahead."""
+        now = time.time()
+        if (step := self._seen_at - now) > CLOCK_SLACK:
+            for part in (part for _, part in self.state if isinstance(part, BaseModel)):
+                for name, moment in part:
+                    if name.endswith(("_at", "_until")) and isinstance(moment, float) and moment > now:
+                        setattr(part, name, moment - step)
+        self._seen_at = now
 
 
 @contextmanager
 def holding(context: Context, project: int) -> Iterator[Run | None]:
-    """Work on a project under its lease, or get None while another worker has it.
-
-    A thread renews the lease, so that a killed worker's runs out within seconds however long a fit may take.
-    """
-    stored, owner = context.store.project(project), uuid.uuid4().hex
-    if not stored.lease(owner, LEASE_SECONDS):
-        yield None
-        return
-    run, done = Run(context, stored, owner), threading.Event()
-
-    def keep() -> None:
-        while not done.wait(LEASE_SECONDS / 5):
-            try:
-                run.renew()
-            except DavError as error:
-                log.warning("Project %s: the lease could not be renewed. %s", project, error)
-
-    keeper = threading.Thread(target=keep, name=f"lease-{project}", daemon=True)
-    keeper.start()
-    try:
-        yield run
-    finally:
-        done.set()
-        keeper.join()
-        stored.release(owner, run.due_at)
+    """Work on a project in place of its pass, due or not, or get None while another worker has it."""
+    with leased(context.store.jobs, JobKey(project), only_if_due=False) as lease:
+        yield lease and Run(context, lease)
+        if lease:
+            lease.succeed()

@@ -1,45 +1,30 @@
 """One pass over one project: the job that every worker runs."""
 
-import logging
 import time
-import traceback
 from contextlib import suppress
 
-from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline import fit, publish, steer, sync, tabs
-from label_studio_dav.pipeline.context import Context, LeaseLost, Run, holding
+from label_studio_dav.pipeline.context import Context, Run
 from label_studio_dav.pipeline.project import read_project
+from label_studio_dav.store.lease import Lease
 from label_studio_dav.studio.client import StudioError
 
 FEW = 25
 """Up to this many tasks with new votes are written ahead of any backlog."""
-LONGEST_WAIT = 15.0
-"""Seconds between attempts while something is wrong."""
-
-log = logging.getLogger(__name__)
 
 
-def run_project(context: Context, project: int) -> None:
+def run_pass(context: Context, lease: Lease) -> None:
     """Do what the project needs most, for a few seconds unless it needs a fit, and note when to come back.
 
-    It may run twice, be killed at any point or find another worker on the project: the store has what remains.
+    It may run twice or be killed at any point: the store has what remains.
     """
-    with holding(context, project) as run:
-        if run is None:
-            return
-        run.due_at = time.time() + context.environment.poll_seconds
-        try:
-            take_requests(run)
-            _work(run)
-        except LeaseLost as error:
-            log.warning("%s", error)
-            return
-        except Exception as error:
-            _record_failure(run, error)
-        else:
-            run.state.health.error, run.state.health.failures = None, 0
+    run = Run(context, lease)
+    try:
+        take_requests(run)
+        _work(run)
+    finally:
         run.state.health.passed_at = time.time()
-        run.save(progress=None)
+        run.save()
 
 
 def take_requests(run: Run) -> None:
@@ -47,7 +32,7 @@ def take_requests(run: Run) -> None:
     requests, state = run.stored.requests(), run.state
     wanted = {request.what for request in requests}
     if "settings" in wanted:
-        state.backend.read_at, state.health.failures = 0, 0
+        state.backend.read_at = 0
     if "everything" in wanted:
         state.backend.read_at, state.fit.inputs = 0, ""
         state.sync.scan_after = 0 if state.sync.mirrored else state.sync.scan_after
@@ -63,8 +48,8 @@ def take_requests(run: Run) -> None:
 def _work(run: Run) -> None:
     read_project(run)
     if not (run.state.connected or run.state.queue.steered):
-        run.due_at = None
         return
+    run.again(run.context.environment.poll_seconds)
     sync.read_tasks(run)
     if not run.state.sync.mirrored:
         return
@@ -100,21 +85,3 @@ def _keep_up(run: Run) -> None:
             publish.publish_tasks(run, fresh)
         if time.time() >= run.state.sync.importing_until:
             steer.steer(run)
-
-
-def explain(error: Exception) -> tuple[str, str]:
-    """What to tell people about a failure, and what to add in the log."""
-    if isinstance(error, DavError):
-        return str(error), ""
-    # An exception's own text may quote task content, so the log gets only where it was raised.
-    message = f"A fault in label-studio-dav ({type(error).__name__}). The worker's log says where."
-    return message, "\n" + "".join(traceback.format_tb(error.__traceback__))
-
-
-def _record_failure(run: Run, error: Exception) -> None:
-    state, (message, trace) = run.state, explain(error)
-    if message != state.health.error:
-        log.error("Project %s: %s%s", run.id, message, trace)
-    state.health.error, state.health.failures = message, state.health.failures + 1
-    gone = getattr(error, "status", None) == 404 and not state.connected
-    run.due_at = None if gone else time.time() + min(2.0 ** min(state.health.failures - 1, 10), LONGEST_WAIT)

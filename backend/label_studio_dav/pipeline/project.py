@@ -20,6 +20,8 @@ def read_project(run: Run) -> None:
         if error.status == 404 and run.state.project.created_at:
             run.state.connected = run.state.queue.steered = False
             forget_tasks(run)
+        if error.status == 404:
+            return
         raise
     if project["created_at"] != run.state.project.created_at:
         run.stored.clear()

@@ -30,13 +30,14 @@ def weighted_questions(state: State) -> list[Question]:
 
 
 def preview_alpha0(
-    context: Context, project: int, further: Sequence[float], tell: Callable[[str], None]
+    context: Context, project: int, further: Sequence[float], report_progress: Callable[[str], None]
 ) -> dict[str, Any]:
     """For `auto`, the grid and any `further` values: how many voted tasks would get another label, and which."""
     stored, state = context.connected(project)
-    tell("Reading the votes")
+    report_progress("Reading the votes")
     evidence, settings = Evidence(stored, state, stored.tasks.pages()), state.settings
-    now, content = delivered_answers(stored, list(evidence.briefs))[0], evidence.content(context, tell)
+    now = delivered_answers(stored, list(evidence.briefs))[0]
+    content = evidence.content(context, report_progress)
     numbers = sorted({*GRID, *further, *([] if settings.alpha0 == "auto" else [settings.alpha0])})
     changes: dict[Any, list[tuple[int, str, str, str]]] = {value: [] for value in ("auto", *numbers)}
     compared: set[int] = set()
@@ -48,7 +49,7 @@ def preview_alpha0(
         for value in changes:
             if value == settings.alpha0 or not voted:
                 continue
-            tell(f"Trying α₀ = {value} on {question.name}")
+            report_progress(f"Trying α₀ = {value} on {question.name}")
             options = fit_options(with_alpha0(settings, value), question)
             result = aggregate(**{"tasks": content, **arguments, **options, **shortcut})
             if value != "auto" and result.domain_votes is not None:  # which is the same at every weight

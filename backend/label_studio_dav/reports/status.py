@@ -32,28 +32,23 @@ def revision(stored: ProjectStore) -> dict[str, Any]:
 
 def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
     """What is going on and what is wrong. `activity` is working, waiting, failing, current or disconnected."""
-    working, due_at = stored.activity()
+    job = stored.job()
     unpublished, now = sum(stored.tasks.backlog().values()), time.time()
     steering = state.queue.steered and (state.queue.moves or state.queue.stale)
-    behind = due_at == 0 or unpublished or steering or not state.fit.inputs or stored.tasks.count_dirty()
-    if state.health.error and (state.connected or due_at is not None):
+    behind = job.asked_at or unpublished or steering or not state.fit.inputs or stored.tasks.count_dirty()
+    if job.problem:
         activity = "failing"
-    elif not (state.connected or state.queue.steered or working or due_at is not None):
+    elif not (state.connected or state.queue.steered or job.pending):
         activity = "disconnected"
     else:
-        activity = "working" if working else "waiting" if behind else "current"
+        activity = "working" if job.running else "waiting" if behind else "current"
     refused = stored.get("refused")
     warnings = _warnings(state) if state.connected else []
     if refused and now - refused["at"] < REFUSAL_SHOWN_SECONDS:
         warnings.insert(0, f"Settings were refused, and the earlier ones still hold. {refused['message']}")
     if (rejected := stored.get("rejected")) and rejected["fits"] == state.fit.count:
         warnings.append(rejected["message"])
-    if (
-        due_at is not None
-        and not working
-        and state.health.passed_at
-        and now - max(due_at, state.health.passed_at) > OVERDUE_SECONDS
-    ):
+    if job.overdue > OVERDUE_SECONDS:
         warnings.append(
             "No worker has come to this project on time. Check that `serve` runs, and with Redis a `worker`."
         )
@@ -62,8 +57,8 @@ def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
         "title": state.project.title,
         "connected": state.connected,
         "activity": activity,
-        "progress": stored.get("progress") if working or behind else None,
-        "error": state.health.error,
+        "progress": job.progress if job.running or behind else None,
+        "error": job.problem,
         "warnings": warnings,
         "synced_at": state.sync.synced_at,
         "fitted_at": state.fit.finished_at,

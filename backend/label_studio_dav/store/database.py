@@ -1,17 +1,15 @@
-"""The store as a whole: secrets, the feature cache, and which projects have work waiting."""
+"""The store as a whole: secrets, jobs, the feature cache, and the way to each project's part."""
 
 import secrets
-import time
 from collections.abc import Iterable
-from typing import Any
 
-from sqlalchemy import URL, exists, insert, or_, select
+from sqlalchemy import URL, select
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.settings import Environment
 from label_studio_dav.store import tables
 from label_studio_dav.store.connection import Database, batches, upsert
-from label_studio_dav.store.errands import Errands
+from label_studio_dav.store.jobs import PASS, Jobs, add_requests
 from label_studio_dav.store.project import ProjectStore
 
 
@@ -22,7 +20,7 @@ class Store:
         self.database = Database(url)
         self.database.migrate()
         self.features = FeatureCache(self.database)
-        self.errands = Errands(self.database)
+        self.jobs = Jobs(self.database)
 
     @classmethod
     def from_environment(cls, environment: Environment) -> "Store":
@@ -50,27 +48,14 @@ class Store:
 
     def projects(self) -> list[int]:
         """The ids of the projects that have ever had a request."""
+        jobs = tables.jobs.c
         with self.database.reading() as connection:
-            return list(connection.scalars(select(tables.projects.c.id).order_by(tables.projects.c.id)))
+            return list(connection.scalars(select(jobs.project).where(jobs.name == PASS).order_by(jobs.project)))
 
     def request(self, wishes: Iterable[tuple[int, str]]) -> None:
-        """Record work for projects, as pairs of a project and what is wanted. It survives any crash from here on."""
-        rows: list[dict[str, Any]] = [{"project": project, "what": what} for project, what in wishes]
+        """Ask for passes, as pairs of a project and what is wanted. The requests survive any crash from here on."""
         with self.database.writing() as connection:
-            projects = [{"id": project, "lease_until": 0} for project in sorted({row["project"] for row in rows})]
-            upsert(connection, tables.projects, projects, replace=False)
-            if rows:
-                connection.execute(insert(tables.requests), rows)
-
-    def due(self) -> dict[int, bool]:
-        """The projects that need a worker and have none, longest unserved first, and whether each has a request."""
-        projects, now = tables.projects.c, time.time()
-        asked = exists().where(tables.requests.c.project == projects.id)
-        query = select(projects.id, asked).where(or_(projects.due_at <= now, asked), projects.lease_until < now)
-        with self.database.reading() as connection:
-            return {
-                project: bool(urgent) for project, urgent in connection.execute(query.order_by(projects.lease_until))
-            }
+            add_requests(connection, [{"project": project, "what": what} for project, what in wishes])
 
 
 class FeatureCache:

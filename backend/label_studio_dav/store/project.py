@@ -1,27 +1,28 @@
-"""One project's part of the store: its lease, its requests and its named documents."""
+"""One project's part of the store: its requests, its named documents, and the way to the rest."""
 
-import time
 from typing import Any
 
-from sqlalchemy import Row, delete, exists, select, update
+from sqlalchemy import Row, delete, select
 
 from label_studio_dav.store import tables
 from label_studio_dav.store.connection import Database, batches, upsert
+from label_studio_dav.store.downloads import Downloads
+from label_studio_dav.store.jobs import DISCONNECT, PASS, Job, JobKey, Jobs
 from label_studio_dav.store.mirror import Mirror
 from label_studio_dav.store.outcomes import Outcomes
 from label_studio_dav.store.reviews import Reviews
 
 
 class ProjectStore:
-    """Only the holder of the lease writes `tasks` and `outcomes`. Anybody else leaves a request."""
+    """Only the holder of the pass's lease writes `tasks` and `outcomes`. Anybody else leaves a request."""
 
     def __init__(self, database: Database, project: int) -> None:
         self.id = project
         self.tasks = Mirror(database, project)
         self.outcomes = Outcomes(database, project)
         self.reviews = Reviews(database, project)
+        self.downloads = Downloads(database, project)
         self._database = database
-        self._row = tables.projects.c.id == project
 
     def get(self, name: str) -> Any:
         """A document, or None."""
@@ -35,29 +36,13 @@ class ProjectStore:
         with self._database.writing() as connection:
             upsert(connection, tables.documents, rows)
 
-    def lease(self, owner: str, seconds: float, *, renew: bool = False) -> bool:
-        """Take the right to work on the project if it is free, or `renew` it if nobody else has had it since."""
-        projects, now = tables.projects.c, time.time()
-        free = projects.lease_owner == owner if renew else projects.lease_until < now
-        with self._database.writing() as connection:
-            # It stays due while held, so that the work of a worker that dies is taken up again.
-            values = {"lease_owner": owner, "lease_until": now + seconds, "due_at": now}
-            change = update(tables.projects).where(self._row, free).values(values)
-            return connection.execute(change).rowcount == 1
+    def job(self, name: str = PASS, subject: str = "") -> Job:
+        """One of the project's jobs, by default its pass."""
+        return Jobs(self._database).get(JobKey(self.id, name, subject))
 
-    def release(self, owner: str, due_at: float | None) -> None:
-        """Give up the lease, and say when to come back unasked."""
-        mine = update(tables.projects).where(self._row, tables.projects.c.lease_owner == owner)
-        with self._database.writing() as connection:
-            connection.execute(mine.values(lease_owner=None, lease_until=time.time(), due_at=due_at))
-
-    def activity(self) -> tuple[bool, float | None]:
-        """Whether a worker is on the project, and when it is due: 0 if it has a request, None for never."""
-        projects = tables.projects.c
-        asked = exists().where(tables.requests.c.project == self.id)
-        with self._database.reading() as connection:
-            row = connection.execute(select(projects.lease_until, projects.due_at, asked).where(self._row)).first()
-        return (row[0] > time.time(), 0 if row[2] else row[1]) if row else (False, None)
+    def activity(self) -> tuple[bool]:
+        """Whether a worker is on the project."""
+        return (self.job().running,)
 
     def requests(self) -> list[Row[Any]]:
         """The waiting requests, each with `id`, `what` and `task`."""
@@ -73,5 +58,7 @@ class ProjectStore:
     def clear(self) -> None:
         """Drop the mirror and the results. Reviews stay, and apply again if the same tasks come back."""
         with self._database.writing() as connection:
-            for table in (tables.tasks, tables.outcomes, tables.errands, tables.downloads):
+            for table in (tables.tasks, tables.outcomes, tables.downloads):
                 connection.execute(delete(table).where(table.c.project == self.id))
+            jobs = tables.jobs.c
+            connection.execute(delete(tables.jobs).where(jobs.project == self.id, jobs.name.not_in((PASS, DISCONNECT))))

@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, and_, delete, exists, func, insert, select
+from sqlalchemy import ColumnElement, Table, and_, delete, exists, func, select
 
 from label_studio_dav.store.connection import Database, upsert
-from label_studio_dav.store.tables import audits, decisions, outcomes, requests, tasks
+from label_studio_dav.store.jobs import add_requests
+from label_studio_dav.store.tables import audits, decisions, outcomes, tasks
 
 
 class Reviews:
@@ -40,13 +41,13 @@ class Reviews:
         row = {"project": self._project, "task": task, "created_at": created_at, "decided_at": time.time()}
         with self._database.writing() as connection:
             upsert(connection, decisions, [row | {"answers": answers, "delivered": delivered}], keep=("delivered",))
-            connection.execute(insert(requests).values(project=self._project, what="review", task=task))
+            add_requests(connection, [{"project": self._project, "what": "review", "task": task}])
 
     def undo(self, task: int) -> None:
         """Take a decision back."""
         with self._database.writing() as connection:
             connection.execute(delete(decisions).where(self._current(decisions), decisions.c.task == task))
-            connection.execute(insert(requests).values(project=self._project, what="review", task=task))
+            add_requests(connection, [{"project": self._project, "what": "review", "task": task}])
 
     def sample(self) -> list[int]:
         """The audit sample, in the order drawn."""

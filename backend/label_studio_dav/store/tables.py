@@ -42,16 +42,11 @@ secrets = Table(
     "secrets", metadata, Column("name", String(40), primary_key=True), Column("value", Text, nullable=False)
 )
 
-# Times are seconds since 1970. A project is due at `due_at` or once it has a request, unless a worker holds its lease.
-projects = Table(
-    "projects",
-    metadata,
-    _key("id"),
-    Column("due_at", Double),
-    Column("lease_owner", String(40)),
-    Column("lease_until", Double, nullable=False),
+sign_outs = Table(
+    "sign_outs", metadata, Column("session", String(32), primary_key=True), Column("expires_at", Double, nullable=False)
 )
 
+# What a project's next pass should look at.
 requests = Table(
     "requests",
     metadata,
@@ -124,22 +119,27 @@ audits = Table(
     Column("position", Integer, nullable=False),
 )
 
-errands = Table(
-    "errands",
+# `store.jobs.Job` explains the columns. `written_at` shows a clock that has since been set back.
+jobs = Table(
+    "jobs",
     metadata,
     _key("project"),
     Column("name", String(20), primary_key=True),
     Column("subject", Text, primary_key=True),
-    Column("wish", Json),
-    Column("ticket", String(32)),
-    Column("attempts", Integer, nullable=False),
+    Column("argument", Json),
+    Column("asked_at", Double),
+    Column("due_at", Double),
+    Column("retry_at", Double, nullable=False),
     Column("lease_owner", String(40)),
     Column("lease_until", Double, nullable=False),
     Column("progress", Text),
+    Column("past_crashes", Integer, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("error", Text),
     Column("finished_at", Double),
     Column("seconds", Double, nullable=False),
-    Column("error", Text),
     Column("result", Json),
+    Column("written_at", Double, nullable=False),
 )
 
 # An export in parts, since the worker that writes it and the server that sends it may share no disk.

@@ -20,7 +20,7 @@ GAUGES = {
     "dav_votes": "Votes that count toward the consensus.",
     "dav_activity": "1 for the project's `activity`, as `status` names it, and 0 for the others.",
     "dav_warnings": "Warnings that `status` shows.",
-    "dav_failures": "Passes in a row that have failed.",
+    "dav_failures": "Passes in a row that have failed, or whose worker died.",
     "dav_unpublished_tasks": "Tasks whose predictions wait to be written.",
     "dav_changed_tasks": "Tasks that have changed since the domain voter was fitted.",
     "dav_synced_timestamp_seconds": "When Label Studio was last read.",
@@ -91,7 +91,8 @@ class _Projects(Collector):
             yield "dav_activity", {"activity": activity}, int(health["activity"] == activity)
         yield "dav_votes", {}, sum(row.tasks * row.votes for row in census)
         yield "dav_warnings", {}, len(health["warnings"])
-        yield "dav_failures", {}, state.health.failures
+        job = stored.job()
+        yield "dav_failures", {}, job.failures + job.crashes
         yield "dav_unpublished_tasks", {}, health["unpublished"]
         yield "dav_changed_tasks", {}, state.fit.changed
         yield "dav_synced_timestamp_seconds", {}, state.sync.synced_at

@@ -18,7 +18,7 @@ from label_studio_dav.pipeline.context import Context
 from label_studio_dav.studio.client import load_sdk
 from label_studio_dav.web.app import MAX_REQUEST_BYTES, create_app
 from label_studio_dav.web.backend import Backend
-from label_studio_dav.web.console.seats import SEATS
+from label_studio_dav.web.console.concurrency import MAX_REQUESTS
 
 
 def serve(context: Context, host: str, port: int, ready: Callable[[], None], backend: type[Backend] = Backend) -> None:
@@ -32,7 +32,7 @@ def serve(context: Context, host: str, port: int, ready: Callable[[], None], bac
         app = create_app(context, scheduler, backend)
         try:
             server = waitress.create_server(
-                app, host=host, port=port, threads=8 + SEATS, max_request_body_size=MAX_REQUEST_BYTES
+                app, host=host, port=port, threads=8 + MAX_REQUESTS, max_request_body_size=MAX_REQUEST_BYTES
             )
         except (OSError, ValueError) as error:
             raise DavError(f"Cannot listen on {host}:{port}: {error}. Choose another --host or --port.") from None

@@ -1,4 +1,4 @@
-"""The team lead's console. Pages are rendered here from the store; whatever is slow is an errand for a worker."""
+"""The team lead's console. Pages are rendered here from the store; whatever is slow is a background job."""
 
 from flask import Blueprint, Flask, redirect, url_for
 
@@ -6,13 +6,13 @@ from label_studio_dav.pipeline.context import Context
 from label_studio_dav.web.console import (
     access,
     annotators,
+    concurrency,
     export,
     media,
     overview,
     pages,
     projects,
     review,
-    seats,
     settings,
     studies,
     wording,
@@ -27,7 +27,7 @@ def mount_console(app: Flask, context: Context) -> None:
     app.extensions["console"] = context
     app.jinja_env.filters.update(wording.FILTERS)
     access.guard(app, console, context.store, PATH)
-    seats.ration(console)
+    concurrency.limit(console)
     pages.prepare(console)
     console.register_blueprint(projects.routes)
     for area in (overview, review, media, annotators, studies, settings, export):

@@ -7,8 +7,9 @@ from flask.typing import ResponseReturnValue
 
 from label_studio_dav.errors import InputError
 from label_studio_dav.files import FORMATS
+from label_studio_dav.store.jobs import JobKey
+from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.pages import context, project_routes, render
-from label_studio_dav.web.console.seats import slow
 
 routes = project_routes("export")
 
@@ -26,7 +27,7 @@ def start() -> ResponseReturnValue:
     """Ask for a file."""
     if request.form.get("format") not in FORMATS:
         raise InputError(f"Choose one of the formats: {', '.join(FORMATS)}.")
-    context().store.errands.ask(g.project.id, "export", wish=request.form["format"])
+    context().store.jobs.ask(JobKey(g.project.id, "export"), request.form["format"])
     return redirect(url_for(".show"), 303)
 
 
@@ -36,7 +37,7 @@ def download() -> ResponseReturnValue:
     """The latest file. The server sends it from disk, so that a slow download holds no thread."""
     made = g.project.figures("export").result or abort(404, "There is no export yet.")
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
-    context().store.errands.copy_file(g.project.id, made["key"], file)
+    g.project.stored.downloads.copy(made["key"], file)
     if file.tell() != made["bytes"]:
         file.close()
         abort(409, "A newer export has just replaced this one. Go back and download that.")

@@ -10,9 +10,9 @@ from flask import abort, g, send_file
 from flask.typing import ResponseReturnValue
 
 from label_studio_dav.studio.media import MediaFetcher
+from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.content import media_files
 from label_studio_dav.web.console.pages import NUMBER, context, project_routes
-from label_studio_dav.web.console.seats import slow
 
 routes = project_routes("media")
 

@@ -1,4 +1,4 @@
-"""What the console's views share: the project in the address, its errands, and what a failure looks like."""
+"""What the console's views share: the project in the address, its background jobs, and what a failure looks like."""
 
 import logging
 import time
@@ -11,12 +11,11 @@ from flask import Blueprint, abort, current_app, flash, g, redirect, render_temp
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from label_studio_dav.errors import DavError, InputError
+from label_studio_dav.errors import DavError, InputError, explain
 from label_studio_dav.pipeline.context import Context
-from label_studio_dav.pipeline.cycle import explain
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.status import project_health, revision
-from label_studio_dav.store.errands import Errand
+from label_studio_dav.store.jobs import DISCONNECT, Job
 from label_studio_dav.studio.config import Question
 
 NUMBER = f"int(max={2**62})"
@@ -36,16 +35,16 @@ def context() -> Context:
 
 @dataclass(frozen=True)
 class Figures:
-    """An errand as a page shows it: `stale` if votes or settings have changed since, `busy` if it is to be redone."""
+    """A job as a page shows it: `stale` if votes or settings have changed since, `busy` if it is to be redone."""
 
-    errand: Errand
+    job: Job
     stale: bool
     busy: bool
 
     @property
     def result(self) -> Any:
         """The latest result, if any."""
-        return self.errand.result
+        return self.job.result
 
 
 class Project:
@@ -60,8 +59,8 @@ class Project:
     @cached_property
     def health(self) -> dict[str, Any]:
         """What is going on and what is wrong. `activity` may also be connecting or disconnecting."""
-        health, leaving = project_health(self.stored, self.state), context().store.errands.get(self.id, "disconnect")
-        if leaving.ticket:
+        health, leaving = project_health(self.stored, self.state), self.stored.job(DISCONNECT)
+        if leaving.pending and not leaving.error:
             return health | {"activity": "disconnecting", "progress": leaving.progress}
         if leaving.error:
             return health | {"activity": "failing", "error": f"Disconnecting stopped. {leaving.error}"}
@@ -89,26 +88,26 @@ class Project:
         return f"{address}/projects/{self.id}/data{'?' * bool(place)}{place}"
 
     def figures(self, name: str, subject: str = "") -> Figures:
-        """An errand that runs when somebody presses its button."""
-        errand = context().store.errands.get(self.id, name, subject)
-        return Figures(errand, bool(errand.result) and errand.result["revision"] != self._revision, bool(errand.ticket))
+        """A background job that runs when somebody presses its button."""
+        job = self.stored.job(name, subject)
+        return Figures(job, bool(job.result) and job.result["revision"] != self._revision, job.pending)
 
-    def following(self, name: str, wish: Any = None) -> Figures:
-        """An errand that follows the votes for as long as somebody is looking, and costs nothing otherwise."""
+    def following(self, name: str, argument: Any = None) -> Figures:
+        """A background job that follows the votes for as long as somebody is looking, and costs nothing otherwise."""
         found = self.figures(name)
-        errand, waited = found.errand, time.time() - (found.errand.finished_at or 0)
-        new_wish = wish is not None and wish != errand.wish
-        if not new_wish and (found.busy or (found.result and not found.stale)):
+        job, waited = found.job, time.time() - (found.job.finished_at or 0)
+        is_new = argument is not None and argument != job.argument
+        if not is_new and (found.busy or (found.result and not found.stale)):
             return found
-        if errand.error and not new_wish and waited < max(RETRY_SECONDS, REST * errand.seconds):
+        if job.error and not is_new and waited < max(RETRY_SECONDS, REST * job.seconds):
             return found
         refitted = not found.result or found.result["revision"]["inputs"] != self._revision["inputs"]
         steady = self._revision["inputs"] and not self._revision["dirty"]
-        if new_wish or not found.result or (steady and (refitted or waited >= REST * errand.seconds)):
-            context().store.errands.ask(self.id, name, wish=errand.wish if wish is None else wish)
-        elif self.state.health.error:
+        if is_new or not found.result or (steady and (refitted or waited >= REST * job.seconds)):
+            context().store.jobs.ask(job.key, job.argument if argument is None else argument)
+        elif self.health["error"]:
             return found
-        return Figures(errand._replace(error=None), found.stale, True)
+        return Figures(job, found.stale, True)
 
     def report(self) -> tuple[Figures, dict[str, Any] | None]:
         """The report, and its part on `question` if it has one yet."""

@@ -8,8 +8,9 @@ from flask.typing import ResponseReturnValue
 from label_studio_dav.admin import connection
 from label_studio_dav.admin.doctor import diagnose
 from label_studio_dav.errors import DavError, InputError
+from label_studio_dav.store.jobs import DISCONNECT, JobKey
+from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.pages import PROJECT, Project, context, done, render
-from label_studio_dav.web.console.seats import slow
 
 routes = Blueprint("projects", __name__)
 
@@ -40,7 +41,7 @@ def connect() -> ResponseReturnValue:
             problem = str(error)
         else:
             context().store.project(chosen).put(address=address.strip().partition(f"/{context().secret}")[0])
-            context().store.errands.forget(chosen, "disconnect")
+            context().store.jobs.forget(JobKey(chosen, DISCONNECT))
             return done("Connected.", "console.overview.show", project=chosen)
     offered: list[dict[str, Any]] | None = None
     try:
@@ -80,7 +81,7 @@ def disconnect(project: int) -> ResponseReturnValue:
     """Have a worker undo what we changed, which can take minutes."""
     if "sure" not in request.form:
         raise InputError("Tick the box to confirm that the project should be disconnected.")
-    context().store.errands.ask(project, "disconnect", wish={"keep_predictions": "keep_predictions" in request.form})
+    context().store.jobs.ask(JobKey(project, DISCONNECT), {"keep_predictions": "keep_predictions" in request.form})
     return done(f"Disconnecting {Project(project).title[:100]}. It leaves this list when that is done.", ".index")
 
 

@@ -13,6 +13,7 @@ from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.reports.overview import brief
 from label_studio_dav.studio.config import Question
 from label_studio_dav.web.console.content import glimpses, parts
+from label_studio_dav.web.console.overlays import overlay
 from label_studio_dav.web.console.pages import (
     NUMBER,
     PAGE_ROWS,
@@ -23,7 +24,6 @@ from label_studio_dav.web.console.pages import (
     refused,
     render,
 )
-from label_studio_dav.web.console.sketches import sketch
 
 routes = project_routes("review")
 
@@ -123,7 +123,7 @@ def _sheet(number: int, queue: str, left: int | None = None) -> str:
         "task",
         sheet=sheet,
         parts=shown,
-        sketch=lambda question, answer: sketch(question, answer, data, shown),
+        overlay=lambda question, answer: overlay(question, answer, data, shown),
         signed=_signer().dumps([number, sheet.task["created_at"], sheet.delivered, offered]),
         keys=_keys,
         queue=queue if queue in _QUEUES else None,

@@ -15,9 +15,9 @@ from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.reports.preview import GRID, weighted_questions, with_alpha0
 from label_studio_dav.settings import ProjectSettings, parse_assignments, parse_settings
+from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.content import glimpses
 from label_studio_dav.web.console.pages import Project, context, done, page_of, project_routes, refused, render
-from label_studio_dav.web.console.seats import slow
 
 routes = project_routes("settings")
 

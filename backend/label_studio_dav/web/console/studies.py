@@ -3,6 +3,7 @@
 from flask import Response, abort, g, redirect, url_for
 from flask.typing import ResponseReturnValue
 
+from label_studio_dav.store.jobs import JobKey
 from label_studio_dav.web.console.pages import context, project_routes, render
 
 routes = project_routes("studies")
@@ -20,7 +21,7 @@ def compare() -> ResponseReturnValue:
 def start(study: str) -> ResponseReturnValue:
     """Ask for a study of one control."""
     if not g.project.figures(study, _control()).busy:
-        context().store.errands.ask(g.project.id, study, _control())
+        context().store.jobs.ask(JobKey(g.project.id, study, _control()))
     return redirect(url_for(_PAGES[study], control=_control(), _anchor=study), 303)
 
 

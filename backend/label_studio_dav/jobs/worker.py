@@ -1,19 +1,15 @@
-"""The one job, as both kinds of worker run it."""
+"""What both kinds of worker do: they run passes, and keep a child process for the other jobs."""
 
 import gc
-import logging
 import os
 import sys
-import time
 from functools import cache
 from importlib import import_module
 
-from label_studio_dav.jobs import errands
+from label_studio_dav.jobs import background
 from label_studio_dav.pipeline.context import Context
-from label_studio_dav.pipeline.cycle import explain, run_project
+from label_studio_dav.store.jobs import JobKey
 from label_studio_dav.studio.client import load_sdk
-
-log = logging.getLogger(__name__)
 
 
 @cache
@@ -23,12 +19,8 @@ def worker_context() -> Context:
 
 
 def run(project: int) -> None:
-    """One pass over a project. If the store itself fails, the project stays due and is woken again."""
-    try:
-        run_project(worker_context(), project)
-    except Exception as error:
-        log.error("Project %s: %s%s", project, *explain(error))
-        time.sleep(1)
+    """One pass over a project."""
+    background.run_safely(worker_context(), JobKey(project))
 
 
 def prepare() -> None:
@@ -36,7 +28,7 @@ def prepare() -> None:
     if hasattr(os, "nice"):
         os.nice(5)
     sys.setswitchinterval(0.0005)  # or each query for a new vote would wait 5 ms for a fitting thread to yield
-    errands.watch(worker_context().store)
+    background.watch(worker_context().store)
     load_sdk()
     import_module("label_studio_dav.answers.choice_fit")
     gc.freeze()

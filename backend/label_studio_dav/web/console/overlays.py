@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
     labels: list[str]
 
 
-class Sketch(NamedTuple):
+class Overlay(NamedTuple):
     """Shapes over the image at `address`, each with its label and colour; or stretches of a text."""
 
     address: str = ""
@@ -43,7 +43,7 @@ class Sketch(NamedTuple):
     stretches: tuple[Stretch, ...] = ()
 
 
-def sketch(question: Question, answer: Answer, data: Mapping[str, Any], parts: list[Part]) -> Sketch | None:
+def overlay(question: Question, answer: Answer, data: Mapping[str, Any], parts: list[Part]) -> Overlay | None:
     """A picture of the answer, where words would not do."""
     if not question.kind.draws:
         return None
@@ -52,11 +52,11 @@ def sketch(question: Question, answer: Answer, data: Mapping[str, Any], parts: l
     items = question.kind.write(control, answer, data)
     regions = [(item, *_caption(question, item, items)) for item in items if item["from_name"] == control.name]
     if address := next((part.address for part in parts if part.key == key and part.medium == "image"), None):
-        return Sketch(address, tuple((_shape(item), caption, colour) for item, caption, colour in regions))
+        return Overlay(address, tuple((_shape(item), caption, colour) for item, caption, colour in regions))
     text = field_value(data, key)
     if regions and isinstance(text, str) and all("text" in item["value"] for item, _, _ in regions):
         spans = [(item["value"]["start"], item["value"]["end"], caption, colour) for item, caption, colour in regions]
-        return Sketch(stretches=tuple(_stretches(text, spans)))
+        return Overlay(stretches=tuple(_stretches(text, spans)))
     return None
 
 
