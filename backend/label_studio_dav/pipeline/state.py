@@ -1,6 +1,7 @@
 """What the worker remembers about a project between passes, in one part for each step.
 
-Times are seconds since 1970 on our clock, except `SyncState.cursor`.
+Times are seconds since 1970 on our clock, except `SyncState.cursor`. Those named `*_at` or `*_until` follow that clock
+when it is set back.
 """
 
 import hashlib
@@ -38,16 +39,25 @@ class ProjectState(BaseModel):
     model_version: str | None = None
     shows_predictions: bool = True
     users: dict[str, str] = {}
+    versions: list[str] | None = None
+    """The model versions that its predictions have."""
+    missing: bool = False
+    """Whether Label Studio now says that it has no such project."""
 
 
 class BackendState(BaseModel):
     """Our ML backend in the project, as Label Studio last showed it."""
 
+    id: int | None = None
     title: str = ""
     extra_params: dict[str, Any] = {}
     seen_params: list[str] = []
     """A digest of the extra parameters of each backend of ours, by which `/setup` knows that nothing has changed."""
     read_at: float = 0
+    seen_save: str = ""
+    """The key of the latest `pipeline.backend.Save` that has been read back."""
+    watch_until: float = 0
+    """Until when Label Studio may yet undo that."""
 
 
 class SyncState(BaseModel):
@@ -162,6 +172,11 @@ class State(BaseModel):
     def load(cls, stored: ProjectStore) -> "State":
         """The project's state, which starts out disconnected."""
         return cls.model_validate(stored.get("state") or {})
+
+    @property
+    def detached(self) -> bool:
+        """Whether it lost its backend, or went missing, without `disconnect` having cleaned up."""
+        return not self.connected and (self.sync.cursor is not None or self.queue.steered)
 
     @property
     def settings(self) -> ProjectSettings:
