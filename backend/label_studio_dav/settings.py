@@ -62,6 +62,16 @@ class ProjectSettings(BaseModel):
     methods: dict[str, str] = Field(
         {}, title="Methods by control", description='Exceptions to `method`, such as `{"transcript": "rover"}`.'
     )
+    leave_out: list[str] = Field(
+        [],
+        title="Controls to leave out",
+        description="Their results get no consensus, and keep no task from being settled. Relations go by `relation`.",
+    )
+    renamed_controls: dict[str, str] = Field(
+        {},
+        title="Renamed controls",
+        description='Old names in annotations, with the control that each means now, such as `{"tone": "sentiment"}`.',
+    )
     voter: str = Field("auto", title="Domain voter", description="The model of the content that casts the domain vote.")
     fields: list[str] | None = Field(
         None,
@@ -157,7 +167,7 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
             value = json.loads(text or "null")
         except ValueError:
             value = text
-        if name == "fields" and isinstance(value, str):
+        if name in ("fields", "leave_out") and isinstance(value, str):
             value = [key.strip() for key in value.split(",")]
         elif name == "model_version" and value is not None and not isinstance(value, str):
             value = text

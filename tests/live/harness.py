@@ -49,7 +49,8 @@ def eventually(check, seconds=90, explain=lambda: ""):
 class Site:
     """A Label Studio, as its admin uses it."""
 
-    def __init__(self, url, token, password, folder=None):
+    def __init__(self, url, token, password, folder=None, email=LOGIN):
+        self.email = email
         self.url, self.token, self.password, self.folder = url, token, password, folder
         self.studio = Studio(url, token)
         self._users = []
@@ -77,7 +78,7 @@ class Site:
             client.get("/user/signup/")
             form = {"email": email, "password": password, "csrfmiddlewaretoken": client.cookies["csrftoken"]}
             client.post("/user/signup/", data=form)
-            return Site(self.url, client.get("/api/current-user/token").json()["token"], password)
+            return Site(self.url, client.get("/api/current-user/token").json()["token"], password, email=email)
 
     def project(self, config=None, **settings):
         body = {"title": "Simulated pets", "label_config": config or choices_config(), **settings}
@@ -85,7 +86,7 @@ class Site:
 
     def log_in(self, page):
         page.goto(f"{self.url}/user/login/")
-        page.fill("#email", LOGIN)
+        page.fill("#email", self.email)
         page.fill("#password", self.password)
         page.click("form button[type=submit]")
         page.wait_for_url(lambda url: "/user/login" not in url)

@@ -128,7 +128,7 @@ def test_only_what_matters_is_written(context):
         outcome, config = outcome_of(run, 0), run.state.config
 
     def writes(*predictions):
-        return writes_for(task(0, data=DATA[0]) | {"predictions": list(predictions)}, outcome, config)
+        return writes_for(task(0, data=DATA[0], is_labeled=True) | {"predictions": list(predictions)}, outcome, config)
 
     (created,) = writes({"id": 1, "version": "theirs", "score": 1, "result": choice("cat")})
     stored = created.new | {"id": 2}

@@ -28,7 +28,7 @@ def compared(rows, config=None, gold=None):
     ballots = Ballots(parse_config(config or choices_config()).questions[0])
     ballots.votes = [Vote(task, str(who), answer, None, BORN, None) for task, who, answer in rows]
     ballots.gold = gold or {}
-    return Comparisons(ballots, {row[0]: Brief(BORN, {}, "", True, 0) for row in rows})
+    return Comparisons(ballots, {row[0]: Brief(BORN, {}, "", True, 0, False, {}) for row in rows})
 
 
 def people(rows, **options):

@@ -3,8 +3,9 @@ from hypothesis import strategies as st
 
 from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import CONSENSUS, PREFILL, write_result
+from label_studio_dav.studio.rules import Rules
 from label_studio_dav.studio.tasks import keep_origins
-from label_studio_dav.studio.votes import Ballots, Rules
+from label_studio_dav.studio.votes import Ballots
 from tests.live.harness import choice, choices_config
 from tests.pipeline.projects import annotation, task
 
@@ -89,7 +90,9 @@ def test_a_period_of_work_can_be_excluded():
 
 def test_a_control_that_came_later_was_not_answered_with_none():
     tags = '<Choices name="tags" toName="item" choice="multiple"><Choice value="old"/></Choices>'
-    ballots = Ballots(parse_config(choices_config(more=tags)).questions[1], Rules(added={"tags": "2026-01-15"}))
+    ballots = Ballots(
+        parse_config(choices_config(more=tags)).questions[1], Rules(arrivals={"tags": {"": "2026-01-15"}})
+    )
     later = annotation(3, "cat", updated_at="2026-02-01T00:00:00Z")
     ballots.add(task(1, [annotation(1, "cat"), annotation(2, choice("old", "tags")), later]))
     assert set(cast(ballots)) == {"2", "3"}

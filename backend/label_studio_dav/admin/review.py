@@ -10,6 +10,7 @@ from label_studio_dav.pipeline.rules import load_rules
 from label_studio_dav.pipeline.state import State, digest
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Question
+from label_studio_dav.studio.remarks import task_remarks
 from label_studio_dav.studio.results import visible_questions
 from label_studio_dav.studio.tasks import Task
 from label_studio_dav.studio.votes import Ballots, Vote
@@ -58,6 +59,7 @@ class Sheet:
     blind: bool
     delivered: dict[str, Answer]
     decision: dict[str, Answer] | None
+    remarks: dict[str, str]
 
 
 def review_sheet(stored: ProjectStore, state: State, number: int) -> Sheet | None:
@@ -69,15 +71,16 @@ def review_sheet(stored: ProjectStore, state: State, number: int) -> Sheet | Non
     verdicts: dict[str, Any] = outcome["answers"] if outcome and outcome["created_at"] == task["created_at"] else {}
     blind, rules = number in stored.reviews.to_audit(), load_rules(stored, state)
     delivered = _delivered(stored, task, verdicts, decision)
+    earlier = state.by_control(decision.answers) if decision else None
     questions = state.config.questions
     disputed = [q.name for q in questions if verdicts.get(q.name, {}).get("status") == "disputed"]
-    asked = list(decision.answers) if decision else disputed
+    asked = list(earlier) if earlier else disputed
     polls = []
     for question in questions:
         ballots, verdict, name = Ballots(question, rules), verdicts.get(question.name, {}), question.name
         votes = ballots.add(task)
         ours = delivered.get(name)
-        decided = ballots.current(decision.answers.get(name), task["data"]) if decision else None
+        decided = ballots.current(earlier.get(name), task["data"]) if earlier else None
         guess = verdict.get("model", [None])[0]
         given = [ours, *(vote.answer for vote in votes), ballots.gold.get(number), decided, guess]
         options = list(question.kind.options(question.control, task["data"]))
@@ -102,7 +105,7 @@ def review_sheet(stored: ProjectStore, state: State, number: int) -> Sheet | Non
             candidates.sort(key=lambda candidate: candidate.answer not in given)
         required = name in asked or not asked
         polls.append(Poll(question, candidates, required, verdict.get("status"), verdict.get("confidence")))
-    return Sheet(task, polls, blind, delivered, decision and decision.answers)
+    return Sheet(task, polls, blind, delivered, earlier, task_remarks(task, state.config))
 
 
 def decide(

@@ -6,6 +6,7 @@ from typing import Any
 from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.rules import stored_rules
+from label_studio_dav.studio.rules import name_chain
 
 
 def exclude(context: Context, project: int, annotator: str, start: str = "", end: str = "") -> None:
@@ -24,7 +25,7 @@ def include(context: Context, project: int, annotator: str, start: str = "", end
 
 
 def rename(context: Context, project: int, control: str, old: str, new: str | None) -> None:
-    """Count a control's `old` label as `new`, along with what was counted as `old` so far. None takes that back."""
+    """Count a control's `old` label as `new`, along with whatever counts as `old`. None takes that back."""
     rules = _editable(context, project)
     names = {before: after for before, after in rules["renames"].get(control, {}).items() if before != old}
     if new is not None:
@@ -33,9 +34,9 @@ def rename(context: Context, project: int, control: str, old: str, new: str | No
             raise InputError(f"The control {control!r} has no label {new!r}.")
         if not old or old == new:
             raise InputError("Name the old label, which must differ from the new one.")
-        new = new if names.get(new) == old else names.get(new, new)
-        chained = {before: new if after == old else after for before, after in names.items()} | {old: new}
-        names = {before: after for before, after in chained.items() if before != after}
+        if old in name_chain(names, new):  # it turns an earlier mapping round
+            del names[new]
+        names[old] = new
     renames = {name: mapping for name, mapping in {**rules["renames"], control: names}.items() if mapping}
     _save(context, project, rules | {"renames": renames})
 

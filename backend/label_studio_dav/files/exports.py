@@ -12,9 +12,12 @@ from label_studio_dav.errors import InputError
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.reading import Export
 from label_studio_dav.files.table import listed
+from label_studio_dav.plurals import count
 from label_studio_dav.studio.config import Question
+from label_studio_dav.studio.results import unclaimed
+from label_studio_dav.studio.rules import Rules
 from label_studio_dav.studio.tasks import Task, parse_task
-from label_studio_dav.studio.votes import Ballots, Rules, Vote
+from label_studio_dav.studio.votes import Ballots, Vote
 
 _UPLOAD_PREFIX = re.compile(r"^(?:\S*/)?upload/\d+/[0-9a-f]{8}-")
 
@@ -55,13 +58,19 @@ def merge_exports(exports: Sequence[Export], question: Question, options: ReadOp
     ballots = Ballots(question, Rules(options.ground_truth))  # type: ignore[arg-type]
     votes: list[list[Vote]] = [[] for _ in exports]
     flags = 0
+    strays: Counter[str] = Counter()
     for number, key, raw in _latest_copies(exports, options.key):
         if merged.data.setdefault(key, raw["data"]) is raw["data"]:
             merged.ids[key] = raw.get("id")
         task = _parse(exports[number], key, raw)
         votes[number] += ballots.add(task)
+        strays.update(unclaimed([item for each in task["annotations"] for item in each["result"]], question.beside))
         flags += sum(annotation["ground_truth"] and not annotation["imported"] for annotation in task["annotations"])
     merged.gold, merged.notes = ballots.gold, ballots.notes()
+    merged.notes += [
+        f"The results named {name!r} on {count(tasks, 'task')} belong to no control that is merged, and are left out."
+        for name, tasks in strays.most_common(5)
+    ]
     if flags and options.ground_truth == "ignore":
         merged.notes.append(
             f"{flags:,} annotations are marked as ground truth and count as plain votes. "
@@ -126,7 +135,7 @@ def _parse(export: Export, key: str, raw: dict[str, Any]) -> Task:
 def _across_files(exports: Sequence[Export], votes: list[list[Vote]], notes: list[str]) -> list[Vote]:
     """Everyone is user 1 of their own Label Studio, so where a number votes twice, the files tell people apart."""
     voted = Counter(pair for found in votes for pair in {(vote.task, vote.annotator) for vote in found})
-    if not any(count > 1 and "@" not in annotator for (_, annotator), count in voted.items()):
+    if not any(times > 1 and "@" not in annotator for (_, annotator), times in voted.items()):
         return [vote for found in votes for vote in found]
     notes.append("One user id voted on the same task in several exports, so each export's users count as other people.")
     renamed = []

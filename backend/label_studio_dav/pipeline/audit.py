@@ -29,7 +29,7 @@ def audit_summary(stored: ProjectStore, state: State) -> dict[str, Any]:
     readers = {question.name: Ballots(question, rules) for question in state.config.questions}
 
     def today(task: int, answers: dict[str, Any]) -> dict[str, Any]:
-        known = {name: answer for name, answer in answers.items() if name in readers}
+        known = {name: answer for name, answer in state.by_control(answers).items() if name in readers}
         if task not in tasks:
             return known
         return {name: readers[name].current(answer, tasks[task]["data"]) for name, answer in known.items()}

@@ -1,5 +1,6 @@
 """From mirrored tasks and the team lead's decisions to the tables that `aggregate` takes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -14,11 +15,13 @@ from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.options import fit_options, takes_model
 from label_studio_dav.pipeline.rules import load_rules
 from label_studio_dav.pipeline.state import State, digest
+from label_studio_dav.plurals import count
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.media import MediaFetcher
+from label_studio_dav.studio.results import unclaimed
 from label_studio_dav.studio.tasks import Task
-from label_studio_dav.studio.votes import Ballots, gold_table, vote_table
+from label_studio_dav.studio.votes import Ballots, counted_annotations, gold_table, vote_table
 
 
 class Brief(NamedTuple):
@@ -28,6 +31,8 @@ class Brief(NamedTuple):
         content: A digest of `data`.
         annotated: Whether anybody has submitted an annotation, usable or not.
         voters: How many people's votes count, on any control.
+        unclaimed: Whether an annotation holds results that no control claims.
+        insisted: By control, the answers that a count of the votes may not overrule. See `Vote.insists`.
     """
 
     created_at: str
@@ -35,6 +40,8 @@ class Brief(NamedTuple):
     content: str
     annotated: bool
     voters: int
+    unclaimed: bool
+    insisted: dict[str, list[Any]]
 
 
 class Evidence:
@@ -42,7 +49,10 @@ class Evidence:
 
     def __init__(self, stored: ProjectStore, state: State, pages: Iterable[list[Task]]) -> None:
         self.config, self.settings = state.config, state.settings
-        rules = load_rules(stored, state)
+        self._state = state
+        self._rules = rules = load_rules(stored, state)
+        self._unclaimed: Counter[str] = Counter()
+        self._starred = 0
         self.ballots = {question.name: Ballots(question, rules) for question in self.config.questions}
         self.briefs: dict[int, Brief] = {}
         self._decisions = stored.reviews.decisions()
@@ -68,7 +78,32 @@ class Evidence:
         """The controls on which a review found the task's answer wrong, and had no right one to choose."""
         if (decision := self._decisions.get(task)) is None:
             return []
-        return [name for name, answer in decision.answers.items() if answer is None and name in decision.delivered]
+        delivered = self._state.by_control(decision.delivered)
+        answers = self._state.by_control(decision.answers)
+        return [name for name, answer in answers.items() if answer is None and name in delivered]
+
+    def is_contested(self, task: int, name: str, answer: Any, tolerance: float) -> bool:
+        """Whether a vote that insists, or one that could not be read, may speak against an answer."""
+        ballots = self.ballots[name]
+        insisted = self.briefs[task].insisted.get(name, ())
+        return task in ballots.misread or any(
+            ballots.question.kind.distance(answer, each) > tolerance for each in insisted
+        )
+
+    def warnings(self) -> list[str]:
+        """What is in the annotations and does not count as people may think."""
+        warnings = [
+            f"No control that we merge claims the results named {name!r} on {count(tasks, 'task')}, which are "
+            "therefore neither settled nor closed. In the settings, leave that name out (`leave_out`) or, if it is a "
+            "control's old name, map it (`renamed_controls`)."
+            for name, tasks in self._unclaimed.most_common(5)
+        ]
+        if self._starred:
+            warnings.append(
+                f"The ground-truth star on {count(self._starred, 'annotation')} does not make gold. A task whose star "
+                "is outvoted goes to review. To make stars gold, set `ground_truth` to `marked`."
+            )
+        return warnings
 
     def ids(self) -> pd.DataFrame:
         """`tasks` without content."""
@@ -94,16 +129,33 @@ class Evidence:
 
     def _add(self, task: Task) -> None:
         voters: set[str] = set()
-        decided = self._decisions[task["id"]].answers if task["id"] in self._decisions else {}
+        insisted = {}
+        decided = self._state.by_control(self._decisions[task["id"]].answers) if task["id"] in self._decisions else {}
         theirs = [p for p in task["predictions"] if p["version"] == self.settings.model_version]
         for name, ballots in self.ballots.items():
-            voters.update(vote.annotator for vote in ballots.add(task))
+            votes = ballots.add(task)
+            voters.update(vote.annotator for vote in votes)
+            if answers := [vote.answer for vote in votes if vote.insists]:
+                insisted[name] = answers
             if name in decided and (answer := ballots.current(decided[name], task["data"])) is not None:
                 ballots.gold[task["id"]] = answer
             if theirs and name in self._model:
                 self._model[name][task["id"]] = ballots.read(theirs[-1]["result"], task["data"]), theirs[-1]["score"]
         annotated = any(not annotation["skipped"] for annotation in task["annotations"])
-        self.briefs[task["id"]] = Brief(task["created_at"], task["data"], digest(task["data"]), annotated, len(voters))
+        strays = self._check_annotations(task) if annotated else set()
+        self.briefs[task["id"]] = Brief(
+            task["created_at"], task["data"], digest(task["data"]), annotated, len(voters), bool(strays), insisted
+        )
+
+    def _check_annotations(self, task: Task) -> set[str]:
+        """Count what `warnings` reports, and return the names of the task's unclaimed results."""
+        strays: set[str] = set()
+        for _, annotation in counted_annotations(task, self._rules):
+            strays |= unclaimed(self._rules.today(annotation["result"]), self.config.claimed)
+            if annotation["ground_truth"] and not (annotation["imported"] or self._rules.is_gold(annotation)):
+                self._starred += 1
+        self._unclaimed.update(strays)
+        return strays
 
     def _model_votes(self, question: Question) -> pd.DataFrame | None:
         """A prediction names one class and perhaps a score. The other classes share what is left."""

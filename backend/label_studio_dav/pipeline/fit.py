@@ -17,6 +17,7 @@ from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.outcomes import outcome, verdicts
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.pipeline.state import digest
+from label_studio_dav.pipeline.survey import update_survey
 from label_studio_dav.store.connection import BATCH, batches
 from label_studio_dav.store.outcomes import Outcome, Verdict
 from label_studio_dav.studio.tasks import Task
@@ -36,6 +37,7 @@ Meanwhile = Callable[[], None] | None
 
 def update(run: Run, meanwhile: Meanwhile = None) -> None:
     """Give every dirty task an outcome that follows its votes, by the latest fit if that can be applied."""
+    update_survey(run)
     dirty = run.stored.tasks.dirty(BATCH + 1)
     if run.state.fit.inputs != _inputs(run):
         refit(run)
@@ -81,7 +83,7 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
     state.fit.inputs, state.fit.changed, state.fit.count = inputs, state.fit.changed - changed, state.fit.count + 1
     state.fit.tasks = sum(brief.voters > 0 for brief in evidence.briefs.values())
     state.fit.finished_at, state.fit.seconds = time.time(), time.time() - started
-    run.save(fit=summary)
+    run.save(fit=summary, vote_warnings=evidence.warnings())
     log.info("Project %s: fitted %s tasks in %.1f s.", run.id, len(evidence.briefs), state.fit.seconds)
 
 
@@ -149,7 +151,7 @@ def _domain_vote(old: Outcome, name: str) -> dict[str, float] | None:
 
 
 def _verdicts(evidence: Evidence, results: dict[str, Result]) -> dict[str, dict[int, Verdict]]:
-    return {q.name: verdicts(q, results[q.name]) for q in evidence.config.questions if q.name in results}
+    return {q.name: verdicts(evidence, q, results[q.name]) for q in evidence.config.questions if q.name in results}
 
 
 def _save(run: Run, evidence: Evidence, found: dict[str, dict[int, Verdict]], tasks: list[int]) -> None:
@@ -176,6 +178,6 @@ def _prefill_use(result: Result) -> dict[str, Any]:
 def _inputs(run: Run) -> str:
     state, environment = run.state, run.context.environment
     models = [environment.text_model, environment.image_model, environment.media_allow]
-    return digest(
-        [_VERSION, models, state.project.label_config, state.backend.extra_params, stored_rules(run.stored, state)]
-    )
+    config = [state.project.label_config, state.survey.arrivals, state.survey.answered, state.history.removed]
+    rules = [stored_rules(run.stored, state), state.renamed_controls]
+    return digest([_VERSION, models, config, state.backend.extra_params, rules])

@@ -34,6 +34,7 @@ def checked_settings(extra_params: Any, label_config: str) -> ProjectSettings:
     settings, config = parse_settings(extra_params), parse_config(label_config)
     if settings.voter not in ("auto", *VOTERS):
         raise InputError(f"voter cannot be {settings.voter!r}: choose from {_listed(['auto', *VOTERS])}.")
+    _check_controls(settings, config)
     _check_methods(settings, config)
     options = [fit_options(settings, question) for question in config.questions]
     for name in ("alpha0", "voter"):
@@ -42,6 +43,17 @@ def checked_settings(extra_params: Any, label_config: str) -> ProjectSettings:
     if settings.model_version and not any(map(takes_model, config.questions)):
         raise InputError("model_version cannot apply: this project has no single choice with fixed options.")
     return settings
+
+
+def _check_controls(settings: ProjectSettings, config: Config) -> None:
+    if config.questions and all(question.name in settings.leave_out for question in config.questions):
+        raise InputError("leave_out names every control that can be merged, so nothing would get a consensus.")
+    for old, new in settings.renamed_controls.items():
+        if new not in config.controls or old in config.controls:
+            raise InputError(
+                f"renamed_controls cannot map {old!r} to {new!r}. It maps a name that the labelling config no longer "
+                f"has to one of {_listed(list(config.controls))}."
+            )
 
 
 def _check_methods(settings: ProjectSettings, config: Config) -> None:

@@ -21,7 +21,7 @@ def is_blind(task: int, created_at: str, settings: ProjectSettings) -> bool:
     return int(digest([task, created_at]), 16) < settings.blind_share * 16**16
 
 
-def verdicts(question: Question, result: Result) -> dict[int, Verdict]:
+def verdicts(evidence: Evidence, question: Question, result: Result) -> dict[int, Verdict]:
     """One control's result, by task."""
     answers, labels = question.kind.answers(result), result.labels
     columns = (labels[name].tolist() for name in ("confidence", "votes", "status", "source", "priority"))
@@ -36,6 +36,10 @@ def verdicts(question: Question, result: Result) -> dict[int, Verdict]:
         )
         for task, confidence, votes, status, source, priority in zip(labels.index.tolist(), *columns, strict=True)
     }
+    for task, verdict in found.items():
+        by_votes = verdict["source"] in ("single", "consensus") and verdict["answer"] is not None
+        if by_votes and evidence.is_contested(task, question.name, verdict["answer"], result.tolerance or 0):
+            verdict["status"] = "disputed"
     if question.kind.incremental:
         for task, shares in _by_class(result.probabilities, 4).items():
             found[task]["probabilities"] = shares
@@ -69,10 +73,11 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
     confirmed = brief.voters > 1 or sources == {"gold"}
     blank = [q.name for q in visible if q.name not in answers and (q.control.flag("required") or not confirmed)]
     counted = [*answers.values(), *(found[name] for name in blank if name in found)]
+    is_settled = statuses == {"settled"} and not (blank or brief.unclaimed)
     return Outcome(
         task=task,
         created_at=brief.created_at,
-        status="disputed" if "disputed" in statuses else "settled" if statuses == {"settled"} and not blank else "open",
+        status="disputed" if "disputed" in statuses else "settled" if is_settled else "open",
         source=next((source for source in ("model", "single", "consensus", "gold") if source in sources), None),
         confidence=math.prod(verdict["confidence"] for verdict in answers.values()) if answers else 0.0,
         votes=brief.voters,

@@ -1,14 +1,22 @@
-"""Which predictions a task should have in Label Studio."""
+"""Which predictions a task should have in Label Studio.
+
+The labelling stream's Previous and Next arrows fill the editor from any prediction of a task, whatever its version.
+So a task has its consensus only while it is out of the queue.
+
+What has to go is emptied under another version, and not deleted: an annotator who began from a prediction could no
+longer submit if it were gone.
+"""
 
 from typing import Any, NamedTuple
 
 from label_studio_dav.store.outcomes import Outcome
 from label_studio_dav.studio.config import Config
-from label_studio_dav.studio.results import CONSENSUS, PREFILL, write_result
+from label_studio_dav.studio.remarks import task_remarks
+from label_studio_dav.studio.results import CONSENSUS, PREFILL, PREFILL_ONCE, WITHDRAWN, WITHHELD, write_result
 from label_studio_dav.studio.tasks import Prediction, Task
 
 # How much a write matters. Each level is written before the one below it.
-LABEL, STATUS, SCORE = 3, 2, 1
+LEVELS = LEAK, LABEL, STATUS, SCORE = 4, 3, 2, 1
 SCORE_TOLERANCE = 0.03
 
 
@@ -24,20 +32,33 @@ def writes_for(task: Task, outcome: Outcome | None, config: Config) -> list[Writ
     """What it takes for a task to have the one consensus and the prefill that its outcome calls for."""
     if outcome is None or outcome["created_at"] != task["created_at"]:
         return []
-    consensus = [prediction for prediction in task["predictions"] if prediction["version"].startswith(CONSENSUS)]
-    writes = [Write(LABEL, extra, None) for extra in consensus[1:]]
-    wanted = None
-    if outcome["source"] not in (None, "model"):
-        answers = {name: verdict["answer"] for name, verdict in outcome["answers"].items()}
-        result = write_result(config, answers, task["data"], CONSENSUS)
-        wanted = _prediction(f"{CONSENSUS}-{outcome['status']}", outcome["confidence"], result)
-    writes += _change(consensus[0] if consensus else None, wanted)
-    # Label Studio stores a prefill when it asks for one. We empty it rather than delete it: an annotator who
-    # has the task open could no longer submit if its prediction were gone.
-    offer = outcome["prefill"] or {"score": 0.0, "result": []}
-    for prediction in task["predictions"]:
-        if prediction["version"] == PREFILL:
-            writes += _change(prediction, _prediction(PREFILL, offer["score"], offer["result"]))
+    return _consensus_writes(task, outcome, config) + _prefill_writes(task, outcome)
+
+
+def _consensus_writes(task: Task, outcome: Outcome, config: Config) -> list[Write]:
+    ours = [each for each in task["predictions"] if each["version"].startswith((CONSENSUS, WITHHELD))]
+    old = ours[0] if ours else None
+    writes = [Write(LABEL, extra, None) for extra in ours[1:]]
+    if not task["is_labeled"]:
+        is_shown = old is not None and old["version"] != WITHHELD
+        return [*writes, Write(LEAK, old, _prediction(WITHHELD, 0, []))] if is_shown else writes
+    if outcome["source"] in (None, "model"):
+        return [*writes, Write(LABEL, old, None)] if old else writes
+    answers = {name: verdict["answer"] for name, verdict in outcome["answers"].items()}
+    result = write_result(config, answers | task_remarks(task, config), task["data"], CONSENSUS)
+    return writes + _change(old, _prediction(f"{CONSENSUS}-{outcome['status']}", outcome["confidence"], result))
+
+
+def _prefill_writes(task: Task, outcome: Outcome) -> list[Write]:
+    """Label Studio stores a prefill when it asks for one. It stays only while it can reach no second annotator."""
+    offer, writes = outcome["prefill"], []
+    for old in task["predictions"]:
+        if old["version"] not in (PREFILL, PREFILL_ONCE):
+            continue
+        if offer and (task["overlap"] <= 1 or old["version"] == PREFILL_ONCE):
+            writes += _change(old, _prediction(old["version"], offer["score"], offer["result"]))
+        else:
+            writes.append(Write(SCORE if task["is_labeled"] else LEAK, old, _prediction(WITHDRAWN, 0, [])))
     return writes
 
 
@@ -45,10 +66,8 @@ def _prediction(version: str, score: float, result: list[Any]) -> Prediction:
     return Prediction(id=None, version=version, score=round(score, 4), result=result)
 
 
-def _change(old: Prediction | None, new: Prediction | None) -> list[Write]:
-    if old is None or new is None:
-        return [] if old is new else [Write(LABEL, old, new)]
-    if old["result"] != new["result"]:
+def _change(old: Prediction | None, new: Prediction) -> list[Write]:
+    if old is None or old["result"] != new["result"] or old["version"] == WITHHELD:
         return [Write(LABEL, old, new)]
     if old["version"] != new["version"]:
         return [Write(STATUS, old, new)]

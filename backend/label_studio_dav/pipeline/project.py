@@ -28,14 +28,13 @@ def read_project(run: Run) -> None:
         run.state = State(project=ProjectState(created_at=project["created_at"]))
         run.stored.put(fit=None)
     state = run.state
-    if project["maximum_annotations"] != state.project.overlap and state.queue.steered:
+    if project["maximum_annotations"] != state.project.overlap:
         state.sync.scan_after = 0  # Label Studio has rewritten overlaps without a trace
     if project["label_config"] != state.project.label_config:
         state.backend.read_at = 0
-        if state.fit.finished_at:
-            names = {question.name for question in parse_config(project["label_config"] or "<View/>").questions}
-            new = names - {question.name for question in state.config.questions}
-            state.project.added |= dict.fromkeys(new, f"{run.studio.clock:%Y-%m-%dT%H:%M:%S}")
+    if project["label_config"] != state.project.label_config or not state.history.since:
+        old, new = (parse_config(xml or "<View/>") for xml in (state.project.label_config, project["label_config"]))
+        state.history.record_edit(old, new, run.studio.clock)
     state.project.title, state.project.label_config = project["title"] or "", project["label_config"] or "<View/>"
     state.project.overlap, state.project.model_version = project["maximum_annotations"], project["model_version"]
     state.project.stream = Stream.model_validate(project)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
-from label_studio_dav.pipeline.predictions import LABEL, SCORE, STATUS, Write, writes_for
+from label_studio_dav.pipeline.predictions import LABEL, LEVELS, Write, writes_for
 from label_studio_dav.pipeline.sync import reread
 from label_studio_dav.store.mirror import UNPLANNED
 from label_studio_dav.studio.client import BULK_TIMEOUT, StudioError
@@ -47,7 +47,7 @@ def publish(run: Run) -> None:
     until = time.time() + SLICE_SECONDS
     if state.publishing.weigh_bulk and state.publishing.bulk_refused != state.project.label_config:
         state.publishing.weigh_bulk = _publish_in_bulk(run)
-    for level in (LABEL, STATUS, SCORE):
+    for level in LEVELS:
         while time.time() < until and (tasks := mirror.unpublished(level, 25)):
             run.tell(f"Writing predictions: {sum(backlog.values()):,} tasks to go")
             _write_singly(run, tasks, until)
@@ -154,9 +154,13 @@ def _publish_in_bulk(run: Run) -> bool:
     Returns whether more may be waiting for another such call.
     """
     costs, mirror = run.state.publishing.costs, run.stored.tasks
-    pending = _pending(run, [task for level in (LABEL, STATUS, SCORE) for task in mirror.unpublished(level, BULK_ROWS)])
+    pending = _pending(run, [task for level in LEVELS for task in mirror.unpublished(level, BULK_ROWS)])
     stale = Counter(write.old["version"] for _, writes in pending for write in writes if write.old)
-    dear = {version: count for version, count in stale.items() if version != PREFILL and count * costs.single > 30}
+    dear = {
+        version: count
+        for version, count in stale.items()
+        if not version.startswith(PREFILL) and count * costs.single > 30
+    }
     stored = run.studio.call("GET", f"projects/{run.id}/model-versions/") if dear else {}
     for version, count in dear.items():
         total = stored.get(version, count)

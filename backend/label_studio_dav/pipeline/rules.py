@@ -4,14 +4,14 @@ from typing import Any
 
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.store import ProjectStore
-from label_studio_dav.studio.votes import Rules
+from label_studio_dav.studio.rules import Rules
 
 
 def load_rules(stored: ProjectStore, state: State) -> Rules:
     """How the project's annotations count."""
     settings, saved = state.settings, stored_rules(stored, state)
     return Rules(
-        settings.ground_truth, settings.model_version, saved["exclusions"], saved["renames"], state.project.added
+        settings.ground_truth, saved["exclusions"], saved["renames"], state.renamed_controls, state.survey.arrivals
     )
 
 
@@ -19,5 +19,5 @@ def stored_rules(stored: ProjectStore, state: State) -> dict[str, Any]:
     """The `exclusions` and `renames` of `Rules`, unless they were made for an earlier project with this id."""
     saved = stored.get("rules")
     if saved and saved["created_at"] == state.project.created_at:
-        return dict(saved)
+        return dict(saved, renames=state.by_control(saved["renames"]))
     return {"created_at": state.project.created_at, "exclusions": [], "renames": {}}

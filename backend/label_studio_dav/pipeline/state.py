@@ -13,7 +13,8 @@ from pydantic import BaseModel
 
 from label_studio_dav.settings import ProjectSettings, parse_settings
 from label_studio_dav.store import ProjectStore
-from label_studio_dav.studio.config import Config, parse_config
+from label_studio_dav.studio.config import Config, narrowed_config
+from label_studio_dav.studio.history import Arrivals, ConfigHistory
 
 
 class Stream(BaseModel):
@@ -32,8 +33,6 @@ class ProjectState(BaseModel):
     title: str = ""
     created_at: str = ""
     label_config: str = "<View/>"
-    added: dict[str, str] = {}
-    """When we first saw each control that joined the config after the project was connected."""
     overlap: int = 1
     stream: Stream = Stream()
     model_version: str | None = None
@@ -78,6 +77,15 @@ class SyncState(BaseModel):
     """Tasks that arrived without the annotations or predictions that their file has."""
     importing_until: float = 0
     """Until when more of an import may be on its way. See `sync.IMPORT_PAUSE`."""
+
+
+class Survey(BaseModel):
+    """What `survey.update_survey` last found."""
+
+    inputs: str = ""
+    arrivals: Arrivals = {}
+    answered: list[str] = []
+    """The optional text boxes that hold answers, and not remarks."""
 
 
 class FitState(BaseModel):
@@ -162,7 +170,9 @@ class State(BaseModel):
     connected: bool = False
     project: ProjectState = ProjectState()
     backend: BackendState = BackendState()
+    history: ConfigHistory = ConfigHistory()
     sync: SyncState = SyncState()
+    survey: Survey = Survey()
     fit: FitState = FitState()
     publishing: PublishingState = PublishingState()
     queue: QueueState = QueueState()
@@ -185,8 +195,22 @@ class State(BaseModel):
 
     @property
     def config(self) -> Config:
-        """The labelling config."""
-        return parse_config(self.project.label_config)
+        """The labelling config, less what is left out, and with remarks set apart."""
+        settings = self.settings
+        left_out = frozenset([*settings.leave_out, *self.history.removed])
+        return narrowed_config(
+            self.project.label_config, left_out, frozenset([*self.survey.answered, *settings.methods])
+        )
+
+    @property
+    def renamed_controls(self) -> dict[str, str]:
+        """Controls' names today, by their earlier ones."""
+        return self.history.renamed | self.backend.extra_params.get("renamed_controls", {})
+
+    def by_control(self, earlier: dict[str, Any]) -> dict[str, Any]:
+        """Something that was stored by control, under the controls' names today."""
+        renamed = self.renamed_controls
+        return {renamed.get(name, name): value for name, value in earlier.items()}
 
     def name(self, annotator: str) -> str:
         """What people call an annotator."""

@@ -144,10 +144,11 @@ def _absorb(run: Run, fresh: list[Task], expected: Sequence[int] = ()) -> None:
     state, mirror = run.state, run.stored.tasks
     known = mirror.get([task["id"] for task in fresh])
     new_evidence, other_changes = [], []
+    saved = [annotation for task in fresh for annotation in keep_origins(task, known.get(task["id"]))]
+    if state.sync.mirrored or state.history.added:
+        state.history.date_editors(saved)
     for task in fresh:
         old = known.get(task["id"])
-        if old is not None and old["created_at"] == task["created_at"]:
-            keep_origins(task, old)
         if old is None or _evidence(old, state) != _evidence(task, state):
             new_evidence.append(task)
         elif old != task:

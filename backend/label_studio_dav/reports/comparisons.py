@@ -14,7 +14,7 @@ from label_studio_dav.consensus.skill import MAX_CELLS, Skill, skill
 from label_studio_dav.consensus.votes import NONE, Votes
 from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline.evidence import Brief
-from label_studio_dav.studio.votes import Ballots
+from label_studio_dav.studio.votes import Ballots, Vote
 
 MAX_MEASURED = 15_000
 """Couples of votes whose distance is measured one by one. Beyond that, tasks are sampled."""
@@ -59,7 +59,7 @@ class Comparisons:
             if option in used:
                 self.code(option)
         codes = np.array([self.code(answer) for answer in given], np.int64)
-        votes = pd.DataFrame(ballots.votes, columns=["task", "annotator", "answer", "shown", "at", "seconds"])
+        votes = pd.DataFrame(ballots.votes, columns=Vote._fields)
         annotator, names = pd.factorize(votes["annotator"], sort=True)
         self.annotators: list[str] = names.tolist()
         self.table = pd.DataFrame(

@@ -13,8 +13,10 @@ from label_studio_dav.files.output import PROBABILITY
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.store import ProjectStore
-from label_studio_dav.studio.config import Question
+from label_studio_dav.studio.config import Config, Question
+from label_studio_dav.studio.remarks import task_remarks
 from label_studio_dav.studio.results import CONSENSUS, write_result
+from label_studio_dav.studio.tasks import Task
 
 PATIENCE_SECONDS = 5.0
 """How long an export waits for a worker to take up changes that are still pending."""
@@ -55,9 +57,11 @@ def export_project(
             # An annotation that no person is behind would pass for somebody's work.
             if importing and outcomes[-1].get("source") not in (None, "model"):
                 answers = {name: verdict["answer"] for name, verdict in outcomes[-1]["answers"].items()}
-                results[task["id"]] = write_result(config, answers, task["data"], CONSENSUS)
-        parts.append(_rows([task["id"] for task in page], outcomes, config.questions))
-    table = pd.concat(parts or [_rows([], [], config.questions)], ignore_index=True)
+                results[task["id"]] = write_result(
+                    config, answers | task_remarks(task, config), task["data"], CONSENSUS
+                )
+        parts.append(_rows(page, outcomes, config))
+    table = pd.concat(parts or [_rows([], [], config)], ignore_index=True)
     table = table.drop(columns=[name for name in table if name.startswith(PROBABILITY) and table[name].isna().all()])
     tell(f"Writing {len(table):,} rows")
     beside = pd.DataFrame(list(data.values()), index=list(data), dtype=object)
@@ -86,13 +90,14 @@ def _catch_up(stored: ProjectStore, tell: Callable[[str], None]) -> bool:
         time.sleep(0.1)
 
 
-def _rows(ids: list[int], outcomes: list[Any], questions: tuple[Question, ...]) -> pd.DataFrame:
-    columns: dict[str, Any] = {"task": pd.Series(ids, dtype="int64")}
-    if len(questions) != 1:
+def _rows(tasks: list[Task], outcomes: list[Any], config: Config) -> pd.DataFrame:
+    columns: dict[str, Any] = {"task": pd.Series([task["id"] for task in tasks], dtype="int64")}
+    is_alone = len(config.questions) + len(config.remarks) == 1
+    if not is_alone:
         columns |= _standing(outcomes)
-    for question in questions:
+    for question in config.questions:
         verdicts = [outcome.get("answers", {}).get(question.name, {}) for outcome in outcomes]
-        prefix = "" if len(questions) == 1 else f"{question.name}."
+        prefix = "" if is_alone else f"{question.name}."
         labels = pd.Series([_label(question, verdict.get("answer")) for verdict in verdicts], dtype=object)
         own = {"label": labels, **_standing(verdicts if prefix else outcomes)}
         columns |= {prefix + name: column for name, column in own.items()}
@@ -100,6 +105,9 @@ def _rows(ids: list[int], outcomes: list[Any], questions: tuple[Question, ...]) 
         for name in map(str, question.kind.classes(question.control) or ()):
             column = [None if share is None else share.get(name, 0) for share in shares]
             columns[PROBABILITY + prefix + name] = pd.Series(column, dtype=float)
+    remarks = [task_remarks(task, config) for task in tasks]
+    for box in config.remarks:
+        columns[f"{box.name}.label"] = pd.Series([written.get(box.name) for written in remarks], dtype=object)
     return pd.DataFrame(columns)
 
 

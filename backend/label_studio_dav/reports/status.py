@@ -43,7 +43,7 @@ def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
     else:
         activity = "working" if job.running else "waiting" if behind else "current"
     refused = stored.get("refused")
-    warnings = _warnings(state) if state.connected else []
+    warnings = [*_warnings(state), *(stored.get("vote_warnings") or ())] if state.connected else []
     if refused and now - refused["at"] < REFUSAL_SHOWN_SECONDS:
         warnings.insert(0, f"Settings were refused, and the earlier ones still hold. {refused['message']}")
     if (rejected := stored.get("rejected")) and rejected["fits"] == state.fit.count:
@@ -93,7 +93,8 @@ def project_status(stored: ProjectStore) -> dict[str, Any]:
 def config_warnings(config: Config) -> list[str]:
     """The controls that get no consensus."""
     return [
-        f"The control {control.name!r} (<{control.tag}>) cannot be merged, so it gets no consensus."
+        f"The control {control.name!r} (<{control.tag}>) cannot be merged, so it gets no consensus, and a task that "
+        "uses it is not settled until you leave it out (`leave_out`)."
         for control in config.unsupported
     ] + ([] if config.questions else ["The labelling config has no control that can be merged."])
 

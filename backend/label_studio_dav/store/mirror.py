@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Text, and_, delete, func, select, type_coe
 from label_studio_dav.store.connection import BATCH, Database, batches, upsert
 from label_studio_dav.store.tables import outcomes, tasks
 
-UNPLANNED = 4
+UNPLANNED = 5
 """The `unpublished` level of a task whose predictions have yet to be compared with its outcome. 0 means no work."""
 
 

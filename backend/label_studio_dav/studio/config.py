@@ -1,8 +1,8 @@
 """A project's labelling config: the questions it asks and the task data it shows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
@@ -32,10 +32,11 @@ _DETAILS = ("choices", "taxonomy", "rating", "number", "textarea", "datetime")
 
 @dataclass(frozen=True)
 class Question:
-    """A control that we can merge, with the kind of its answers."""
+    """A control that we can merge, with the kind of its answers, and the names `beside` it that are accounted for."""
 
     control: Control
     kind: Kind
+    beside: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:
@@ -56,11 +57,39 @@ class Config:
         questions: In the config's order.
         unsupported: The controls that no answer kind handles.
         fields: The keys of task data that annotators see, each with its content type.
+        controls: Every control, by name.
+        remarks: The text boxes whose entries are passed along, and decide nothing.
+        left_out: The names in results that are passed over on purpose.
     """
 
     questions: tuple[Question, ...]
     unsupported: tuple[Control, ...]
     fields: dict[str, str]
+    controls: dict[str, Control] = field(default_factory=dict)
+    remarks: tuple[Question, ...] = ()
+    left_out: frozenset[str] = frozenset()
+
+    @cached_property
+    def claimed(self) -> frozenset[str]:
+        """The names in results that we know what to do with."""
+        return self.left_out.union(*(question.names for question in (*self.questions, *self.remarks)))
+
+    @property
+    def optional_boxes(self) -> tuple[Question, ...]:
+        """The text boxes that may be for remarks: nobody has to fill them in, and there is something else to do."""
+        boxes = tuple(q for q in self.questions if q.control.tag == "textarea" and not q.control.flag("required"))
+        return boxes if len(boxes) < len(self.questions) else ()
+
+    def without(self, left_out: Collection[str], answered: Collection[str]) -> "Config":
+        """The config less some controls, with each optional box that is not among the `answered` as a remark."""
+        kept = replace(
+            self,
+            questions=tuple(_leaving_out(q, left_out) for q in self.questions if q.name not in left_out),
+            unsupported=tuple(control for control in self.unsupported if control.name not in left_out),
+            left_out=frozenset(left_out),
+        )
+        remarks = tuple(box for box in kept.optional_boxes if box.name not in answered)
+        return replace(kept, questions=tuple(q for q in kept.questions if q not in remarks), remarks=remarks)
 
 
 @lru_cache(maxsize=64)
@@ -80,6 +109,8 @@ def parse_config(xml: str) -> Config:
     for element, attributes, conditions in tags:
         if "name" in attributes and "toname" in attributes:
             sides = tuple(targets.get(name.strip(), {}) for name in attributes["toname"].split(","))
+            if _tag(element) == "ranker":
+                attributes["defaultbucket"] = _default_bucket(element)
             controls.append(
                 Control(
                     name=attributes["name"],
@@ -98,9 +129,18 @@ def parse_config(xml: str) -> Config:
             for key in VARIABLE.findall(shown):
                 if fields.get(key, "text") == "text":  # a heading may repeat the address of an image
                     fields[key] = _SHOWS[_tag(element)]
-    questions = tuple(filter(None, (_question(control, controls) for control in controls)))
+    # A repeater's controls have other names, and another number, on each task.
+    repeated = {_attributes(e).get("name") for tag, _, _ in tags if _tag(tag) == "repeater" for e in tag.iter()}
+    questions = tuple(filter(None, (_question(c, controls) for c in controls if c.name not in repeated)))
     merged = {name for question in questions for name in question.names}
-    return Config(questions, tuple(control for control in controls if control.name not in merged), fields)
+    unsupported = tuple(control for control in controls if control.name not in merged)
+    return Config(questions, unsupported, fields, {control.name: control for control in controls})
+
+
+@lru_cache(maxsize=64)
+def narrowed_config(xml: str, left_out: frozenset[str], answered: frozenset[str]) -> Config:
+    """`parse_config`, then `Config.without`."""
+    return parse_config(xml).without(left_out, answered)
 
 
 def _question(control: Control, controls: list[Control]) -> Question | None:
@@ -108,7 +148,12 @@ def _question(control: Control, controls: list[Control]) -> Question | None:
     if kind and kind.draws:
         details = (other for other in controls if other.flag("perregion") and other.to_name == control.to_name)
         control = replace(control, details=tuple(detail for detail in details if detail.tag in _DETAILS))
-    return Question(control, kind) if kind else None
+    return Question(control, kind, frozenset(other.name for other in controls)) if kind else None
+
+
+def _leaving_out(question: Question, left_out: Collection[str]) -> Question:
+    details = tuple(detail for detail in question.control.details if detail.name not in left_out)
+    return replace(question, control=replace(question.control, details=details), beside=question.beside.union(left_out))
 
 
 def _walk(
@@ -152,10 +197,16 @@ def _options(element: Element, above: tuple[str, ...]) -> Iterator[tuple[str, ..
 
 
 def _buckets(ranker: Element) -> tuple[tuple[str, ...], ...]:
-    """Without a default bucket, the editor keeps the unsorted items in one named `_`."""
+    names = [_attributes(element).get("name", "") for element in ranker.iter() if _tag(element) == "bucket"]
+    unsorted = ["_"] if _default_bucket(ranker) == "_" else []
+    return tuple((name,) for name in unsorted + names)
+
+
+def _default_bucket(ranker: Element) -> str:
+    """Where a ranker's items start out. Without a default bucket, the editor keeps them in one named `_`."""
     buckets = [_attributes(element) for element in ranker.iter() if _tag(element) == "bucket"]
-    unsorted = buckets and not any(bucket.get("default", "").lower() == "true" for bucket in buckets)
-    return ((("_",),) if unsorted else ()) + tuple((bucket.get("name", ""),) for bucket in buckets)
+    defaults = [bucket.get("name", "") for bucket in buckets if bucket.get("default", "").lower() == "true"]
+    return defaults[0] if defaults else "_" if buckets else _attributes(ranker)["name"]
 
 
 def _is_link(element: Element, attributes: dict[str, str]) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -11,13 +11,57 @@ from label_studio_dav.errors import InputError
 from label_studio_dav.studio.config import Config, Question
 
 PREFILL = "dav-prefill"
+"""The version that `/setup` returns. Label Studio serves a stored prediction of it to everybody who gets the task."""
+PREFILL_ONCE = "dav-prefill-once"
+"""A prefill of any other version reaches only the annotator for whom Label Studio asked."""
+WITHDRAWN = "dav-prefill-withdrawn"
+WITHHELD = "dav-withheld"
+"""An emptied prefill, and an emptied consensus."""
 CONSENSUS = "dav-consensus"
 """Every version that starts with this holds the consensus. The suffix is the task's status."""
+
+_LABEL_KEYS = ("choices", "taxonomy", "labels")
 
 
 def is_ours(version: str) -> bool:
     """Whether predictions of this version are ours to change."""
-    return version == PREFILL or version.startswith(CONSENSUS)
+    return version.startswith((PREFILL, WITHHELD, CONSENSUS))
+
+
+def item_name(item: Item) -> str:
+    """The control that an item comes from or, as a relation names none, its type."""
+    return str(item.get("from_name") or item.get("type") or "unnamed")
+
+
+def unclaimed(result: list[Item], claimed: Container[str]) -> set[str]:
+    """The names of the items that we would otherwise pass over without a word."""
+    return {name for item in result if (name := item_name(item)) not in claimed}
+
+
+def labels_in(item: Item) -> Iterator[str]:
+    """The labels that an item holds, with those above them."""
+
+    def flat(value: Any) -> Iterator[str]:
+        if isinstance(value, str):
+            yield value
+        for part in value if isinstance(value, list) else ():
+            yield from flat(part)
+
+    if isinstance(value := item.get("value"), dict):
+        yield from flat([held for key, held in value.items() if key.endswith(_LABEL_KEYS)])
+
+
+def relabelled(item: Item, rename: Callable[[str], str]) -> Item:
+    """The item with each label under another name."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, list):
+            return [renamed(part) for part in value]
+        return rename(value) if isinstance(value, str) else value
+
+    if not isinstance(value := item.get("value"), dict):
+        return item
+    return {**item, "value": {key: renamed(held) if key.endswith(_LABEL_KEYS) else held for key, held in value.items()}}
 
 
 def read_answer(question: Question, result: list[Item], data: Mapping[str, Any]) -> Answer | None:
@@ -39,7 +83,7 @@ def write_result(config: Config, answers: Mapping[str, Answer], data: Mapping[st
 
     The editor keeps an item's id in the annotation that begins from it, so the ids say what was offered.
     """
-    visible = [question for question in visible_questions(config, answers, data) if question.name in answers]
+    visible = [q for q in (*visible_questions(config, answers, data), *config.remarks) if q.name in answers]
     written = [question.kind.write(question.control, answers[question.name], data) for question in visible]
     about_task = [item for q, items in zip(visible, written, strict=True) if not q.kind.draws for item in items]
     result: list[Item] = []

@@ -1,13 +1,14 @@
 """What we answer to Label Studio, whichever server carries it. Nothing here fits, downloads or calls back."""
 
 import re
+import threading
 from typing import Any
 
 from label_studio_dav.errors import InputError
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.options import checked_settings
-from label_studio_dav.studio.results import PREFILL
+from label_studio_dav.studio.results import PREFILL, PREFILL_ONCE
 
 TRAIN_ACTION = "START_TRAINING"
 EVENTS = (
@@ -20,6 +21,7 @@ EVENTS = (
     "PROJECT_UPDATED",
 )
 """The webhook actions that can change a consensus. Any other is taken as a hint too."""
+_REMEMBERED_OFFERS = 1000
 
 
 class Backend:
@@ -27,6 +29,8 @@ class Backend:
 
     def __init__(self, context: Context, scheduler: Scheduler) -> None:
         self._store, self._scheduler = context.store, scheduler
+        self._offered: dict[tuple[int, str], None] = {}
+        self._offering = threading.Lock()
 
     def setup(self, project: Any, label_config: Any, extra_params: Any) -> str:
         """Validate settings, which may never be saved, and return the version that the labelling stream may show."""
@@ -47,7 +51,7 @@ class Backend:
             raise InputError("`tasks` must be a list of tasks.")
         ids = [task["id"] for task in tasks if _is_id(task.get("id"))]
         stored = self._store.project(project_id(project)).outcomes.prefills(ids)
-        return [_prefill(task, stored.get(task["id"]) if _is_id(task.get("id")) else None) for task in tasks]
+        return [self._prefill(task, stored.get(task["id"]) if _is_id(task.get("id")) else None) for task in tasks]
 
     def event(self, action: Any, project: Any) -> None:
         """Take a webhook as a hint to read. One that names no project is a hint for all."""
@@ -57,6 +61,24 @@ class Backend:
             self._scheduler.retrain(project_id(project))
         else:
             self._scheduler.changed(project_id(project))
+
+    def _prefill(self, task: dict[str, Any], stored: Any) -> Any:
+        """Only a task's first annotator gets it, so that every further vote is blind."""
+        if not (stored and stored["prefill"]) or task.get("created_at", stored["created_at"]) != stored["created_at"]:
+            return []
+        if any(not annotation.get("was_cancelled") for annotation in _listed(task, "annotations")):
+            return []  # these are fresher than our mirror
+        if task.get("overlap", 1) in (0, 1):
+            return {**stored["prefill"], "model_version": PREFILL}
+        if any(prediction.get("model_version") == PREFILL_ONCE for prediction in _listed(task, "predictions")):
+            return []
+        with self._offering:  # two people may ask before Label Studio has stored the first one's prefill
+            if (key := (task["id"], stored["created_at"])) in self._offered:
+                return []
+            self._offered[key] = None
+            if len(self._offered) > _REMEMBERED_OFFERS:
+                del self._offered[next(iter(self._offered))]
+        return {**stored["prefill"], "model_version": PREFILL_ONCE}
 
 
 def project_id(project: Any) -> int:
@@ -71,10 +93,6 @@ def _is_id(value: Any) -> bool:
     return isinstance(value, int) and 0 <= value < 2**63
 
 
-def _prefill(task: dict[str, Any], stored: Any) -> Any:
-    if not (stored and stored["prefill"]) or task.get("created_at", stored["created_at"]) != stored["created_at"]:
-        return []
-    annotations = task.get("annotations")  # fresher than our mirror
-    if isinstance(annotations, list) and any(isinstance(a, dict) and not a.get("was_cancelled") for a in annotations):
-        return []
-    return {**stored["prefill"], "model_version": PREFILL}
+def _listed(task: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    entries = task.get(name)
+    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []

@@ -159,10 +159,11 @@ def _last() -> dict[str, Any] | None:
 
 
 def _described(decision: Any) -> dict[str, Any]:
-    questions = g.project.state.config.questions
+    state = g.project.state
+    questions, decided = state.config.questions, state.by_control(decision.answers)
 
     def words(answers: dict[str, Any]) -> str:
-        found = [(q.name, _words(q, answers.get(q.name))) for q in questions if q.name in decision.answers]
+        found = [(q.name, _words(q, state.by_control(answers).get(q.name))) for q in questions if q.name in decided]
         return "; ".join(f"{name}: {text}" if len(questions) > 1 else text for name, text in found)
 
     return {**decision._asdict(), "answers": words(decision.answers), "delivered": words(decision.delivered)}

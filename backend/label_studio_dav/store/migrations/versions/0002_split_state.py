@@ -9,7 +9,7 @@ revision = "0002"
 down_revision = "0001"
 
 _PARTS = {
-    "project": "title created_at label_config added overlap model_version shows_predictions users",
+    "project": "title created_at label_config overlap model_version shows_predictions users",
     "backend": "backend_title extra_params seen_params settings_at",
     "sync": "cursor scan_after scanned_at mirrored count_offset synced_at importing_until",
     "fit": "fitted_at fit_seconds fitted_tasks fits changed changed_at",  # without its inputs, so that it is redone
@@ -35,5 +35,6 @@ def upgrade() -> None:
         parts = {
             part: {_RENAMED.get(name, name): flat[name] for name in names.split()} for part, names in _PARTS.items()
         }
+        parts["history"] = {"added": {name: {"": moment} for name, moment in flat["added"].items()}}
         change = sa.text("UPDATE documents SET body = :body WHERE project = :project AND name = 'state'")
         connection.execute(change, {"project": project, "body": json.dumps({"connected": flat["connected"], **parts})})
