@@ -11,6 +11,7 @@ from label_studio_dav.pipeline.state import State
 from label_studio_dav.settings import ProjectSettings
 from label_studio_dav.store.jobs import JobKey
 from label_studio_dav.store.lease import leased
+from label_studio_dav.studio.rules import name_chain
 from tests.live.harness import PETS, planted
 from tests.pipeline.projects import annotation, task, voted
 from tests.store.jobs import fail_a_pass
@@ -131,7 +132,8 @@ def test_renames_chain_and_never_loop(tmp_path, steps, expected):
     console = Console(tmp_path)
     for old, new in steps:
         rules.rename(console.context, 1, "label", old, new)
-    assert console.stored.get("rules")["renames"] == {"label": expected}
+    renames = console.stored.get("rules")["renames"]["label"]
+    assert {old: name_chain(renames, old)[-1] for old in renames} == expected
 
 
 def test_the_form_has_every_setting_and_names_a_bad_value(console):
