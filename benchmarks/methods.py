@@ -24,8 +24,8 @@ import pandas as pd
 from crowd_data import WITH_CONTENT, WITHOUT, accuracy, load, markdown
 
 from label_studio_dav import aggregate
-from label_studio_dav.consensus.methods import METHODS
-from label_studio_dav.consensus.voters import VOTERS
+from label_studio_dav.consensus.classification.registry import METHODS
+from label_studio_dav.consensus.voters.registry import VOTERS
 from label_studio_dav.features import read_content
 
 PUBLISHED = pd.DataFrame(

@@ -24,7 +24,7 @@ from methods import timed
 from quality import crowdlab
 
 from label_studio_dav import aggregate
-from label_studio_dav.consensus.em import expectation_maximisation
+from label_studio_dav.consensus.classification.dawid_skene import fit_confusions
 
 CLASSES, ANNOTATORS, COLUMNS = 5, 200, 32
 
@@ -65,7 +65,7 @@ def dawid_skene() -> pd.DataFrame:
         return aggregate(votes, method="dawid_skene").labels["label"]
 
     usual = race({"`dawid_skene`": ours, "Crowd-Kit": lambda: DawidSkene().fit_predict(votes)}, truth)
-    with patch.dict(expectation_maximisation.__kwdefaults__, iterations=20, tolerance=0):
+    with patch.dict(fit_confusions.__kwdefaults__, max_iter=20, tol=0):
         peer = DawidSkene(n_iter=20, tol=-np.inf)
         equal = race({"`dawid_skene`": ours, "Crowd-Kit": lambda: peer.fit_predict(votes)}, truth)
     return pd.concat([usual, equal.rename("{}, 20 iterations".format)]).rename_axis("1,000,000 votes")

@@ -8,12 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from label_studio_dav.alpha0 import selected_method
 from label_studio_dav.answers import KINDS
-from label_studio_dav.answers.coding import in_order
+from label_studio_dav.answers.cells import in_order
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Kind
-from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.result import Result
-from label_studio_dav.consensus.blocks import Features
+from label_studio_dav.consensus.core.features import Features
+from label_studio_dav.consensus.voters.registry import find_voter
 from label_studio_dav.errors import InputError
 from label_studio_dav.features import Content, read_content
 
@@ -69,8 +71,6 @@ def aggregate(
     for name, share in ("target_accuracy", target_accuracy), ("confidence_floor", confidence_floor):
         if not (_is_number(share) and 0 <= share <= 1):
             raise InputError(f"{name} must be a number from 0 to 1, not {share!r}.")
-    if learned and not answers.incremental:
-        raise InputError(f"`learned` cannot apply to answers of kind {kind!r}, which are always fitted afresh.")
 
     votes = _checked_votes(votes, answers)
     if gold is not None:
@@ -86,13 +86,13 @@ def aggregate(
         }
     )
     result = answers.fit(
-        Problem(
+        FitInputs(
             votes=votes,
             index=index,
             features=_aligned(content, index),
             gold=gold,
             domain_votes=domain_votes,
-            method=method,
+            method=selected_method(method, alpha0),
             alpha0=alpha0,
             voter=voter,
             classes=None if classes is None else tuple(classes),
@@ -119,6 +119,7 @@ def _check_settings(kind: Kind, method: str, alpha0: Any, voter: Any, domain_vot
     for name in given:
         if given[name] and not kind.uses_content:
             raise InputError(f"{name} cannot apply to answers of kind {kind.name!r}, which have no domain vote.")
+    find_voter(voter)
 
 
 def _require(frame: Any, name: str, columns: tuple[str, ...], filled: tuple[str, ...]) -> None:

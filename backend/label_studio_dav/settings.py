@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from label_studio_dav.alpha0 import takes_alpha0
 from label_studio_dav.errors import InputError
 
 
@@ -129,7 +130,7 @@ class ProjectSettings(BaseModel):
     def _check_together(self) -> Self:
         if self.min_votes > self.max_votes:
             raise ValueError(f"min_votes ({self.min_votes}) is above max_votes ({self.max_votes})")
-        if self.alpha0 != "auto" and self.method not in ("auto", "dav"):
+        if self.alpha0 != "auto" and not takes_alpha0(self.method):
             raise ValueError(f"alpha0 is the weight in method dav and cannot apply to {self.method}")
         if self.model_version and self.model_version.startswith("dav-"):
             raise ValueError("model_version names our own predictions, which cannot vote for themselves")

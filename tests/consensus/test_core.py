@@ -7,14 +7,15 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from label_studio_dav import aggregate
-from label_studio_dav.consensus.blocks import Block, Features
-from label_studio_dav.consensus.crowd import Crowd
-from label_studio_dav.consensus.kernels import KernelRidge, term_ridge
-from label_studio_dav.consensus.priority import FORESIGHT, priority
-from label_studio_dav.consensus.status import calibrate, settled_threshold
-from label_studio_dav.consensus.trees import out_of_bag_trees
-from label_studio_dav.consensus.voters import Lesson
-from label_studio_dav.consensus.votes import NONE, Votes
+from label_studio_dav.consensus.classification.auto.annotators import AnnotatorModel
+from label_studio_dav.consensus.core.calibration import calibrate
+from label_studio_dav.consensus.core.features import Block, Features
+from label_studio_dav.consensus.core.priority import FORESIGHT, priority
+from label_studio_dav.consensus.core.status import settled_threshold
+from label_studio_dav.consensus.core.votes import NONE, Votes
+from label_studio_dav.consensus.voters.kernels import KernelRidge, term_ridge
+from label_studio_dav.consensus.voters.training_set import TrainingSet
+from label_studio_dav.consensus.voters.trees import out_of_bag_trees
 from tests.studies.crowds import crowd
 
 
@@ -35,17 +36,17 @@ def lesson_on(matrix, geometry="table"):
     count = matrix.shape[0]
     features = Features((Block("content", geometry, matrix),), np.ones(count, bool))
     targets = np.eye(3)[random.integers(3, size=count)] - 1 / 3
-    return Lesson(features, targets, np.ones(count), None, random.integers(2**63, size=count).astype(np.uint64))
+    return TrainingSet(features, targets, np.ones(count), None, random.integers(2**63, size=count).astype(np.uint64))
 
 
 def test_no_regression_sees_the_target_that_it_predicts():
     matrix = np.random.default_rng(1).normal(size=(300, 5)).astype(np.float32)
-    lesson = lesson_on(matrix)
-    changed = lesson.targets.copy()
+    training = lesson_on(matrix)
+    changed = training.targets.copy()
     changed[7] = np.roll(changed[7], 1)
-    kernel = KernelRidge(lesson, list(lesson.features.blocks), 1.5)
-    for predict in kernel, lambda targets: out_of_bag_trees(lesson, matrix, targets):
-        moved = np.abs(predict(changed) - predict(lesson.targets)).max(axis=1)
+    kernel = KernelRidge(training, list(training.features.blocks), 1.5)
+    for predict in kernel, lambda targets: out_of_bag_trees(training, matrix, targets):
+        moved = np.abs(predict(changed) - predict(training.targets)).max(axis=1)
         assert moved[7] < 0.05 * moved.max()
 
 
@@ -53,10 +54,10 @@ def test_the_ridge_over_terms_agrees_with_scikit_learn():
     from scipy import sparse
 
     matrix = sparse.random_array((200, 500), density=0.02, rng=0, dtype=np.float32, format="csr")
-    lesson = lesson_on(matrix, "terms")
-    held_out = lesson.keys % 8 == 0
-    peer = Ridge(4, fit_intercept=False).fit(matrix[~held_out].toarray(), lesson.targets[~held_out])
-    ours = term_ridge(lesson, list(lesson.features.blocks), lesson.targets)
+    training = lesson_on(matrix, "terms")
+    held_out = training.keys % 8 == 0
+    peer = Ridge(4, fit_intercept=False).fit(matrix[~held_out].toarray(), training.targets[~held_out])
+    ours = term_ridge(training, list(training.features.blocks), training.targets)
     assert ours[held_out] == pytest.approx(peer.predict(matrix[held_out].toarray()), abs=1e-3)
 
 
@@ -67,7 +68,7 @@ def test_confusions_are_probabilities_and_reach_the_counts():
     label = (random.random(len(truth))[:, None] > planted[truth].cumsum(axis=1)).sum(axis=1)
     nothing = np.full(len(truth), NONE)
     votes = Votes(np.arange(len(truth)), 0 * truth, label, nothing, nothing, 1, 3)
-    fitted = Crowd.unknown(1, np.full(3, 1 / 3))
+    fitted = AnnotatorModel.unknown(1, np.full(3, 1 / 3))
     for _ in range(20):
         fitted = fitted.updated(votes, votes.unchanged, np.eye(3)[truth])
     confusion = fitted.likelihood(np.zeros(3, int), np.arange(3)).T

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from label_studio_dav import aggregate
-from label_studio_dav.consensus.methods import METHODS
+from label_studio_dav.consensus.classification.registry import METHODS
 from tests.studies.crowds import accuracy, crowd
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

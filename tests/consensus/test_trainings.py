@@ -7,10 +7,10 @@ from scipy import sparse, stats
 from sklearn.linear_model import LogisticRegression
 
 from label_studio_dav import InputError, aggregate
-from label_studio_dav.consensus.blocks import Block, Features
-from label_studio_dav.consensus.head import Head, Inputs
-from label_studio_dav.consensus.trainings import HEAD_VOTERS
-from label_studio_dav.consensus.uncertainty import dirichlet, entropy, label_and_model
+from label_studio_dav.consensus.core.features import Block, Features
+from label_studio_dav.consensus.voters.papers.head import Head, HeadInputs
+from label_studio_dav.consensus.voters.papers.uncertainty import dirichlet, entropy, label_and_model
+from label_studio_dav.consensus.voters.registry import HEAD_VOTERS
 from label_studio_dav.features import read_content
 from tests.studies.crowds import accuracy, crowd
 
@@ -25,7 +25,7 @@ def test_the_head_is_logistic_regression_over_dense_and_sparse_blocks():
     _, tasks, truth = crowd()
     matrix, labels = tasks[["x0", "x1", "x2"]].to_numpy(np.float32), pd.get_dummies(truth["label"]).to_numpy(float)
     blocks = Block("a", "table", matrix[:, :2]), Block("b", "terms", sparse.csr_array(matrix[:, 2:]))
-    ours = Head(Inputs(Features(blocks, np.ones(len(matrix), bool))), 3).fit(labels, steps=200)
+    ours = Head(HeadInputs(Features(blocks, np.ones(len(matrix), bool))), 3).fit(labels, steps=200)
     theirs = LogisticRegression(C=8 / (matrix**2).sum(axis=1).mean()).fit(matrix, truth["label"])
     np.testing.assert_allclose(ours, theirs.predict_proba(matrix), atol=0.03)
 

@@ -6,7 +6,7 @@ import pytest
 from crowdkit.aggregation import GLAD, KOS, MACE, MMSR, MajorityVote, Wawa
 
 from label_studio_dav import InputError, aggregate
-from label_studio_dav.consensus import mmsr
+from label_studio_dav.consensus.classification import mmsr
 from tests.studies.crowds import accuracy, crowd
 
 pytestmark = pytest.mark.filterwarnings("ignore:The (inplace|copy) keyword")

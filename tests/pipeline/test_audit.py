@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from label_studio_dav.consensus.forecast import votes_to_settle
-from label_studio_dav.consensus.intervals import share_interval
+from label_studio_dav.consensus.core.forecast import votes_to_settle
+from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.pipeline import fit, steer
 from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.pipeline.cycle import take_requests

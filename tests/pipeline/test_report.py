@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from crowdkit.metrics.data import alpha_krippendorff
 
-from label_studio_dav.consensus import agreement
+from label_studio_dav.consensus.metrics import agreement
 from label_studio_dav.pipeline import fit
 from label_studio_dav.pipeline.evidence import Brief
 from label_studio_dav.reports import comparisons
@@ -70,7 +70,7 @@ def test_alpha_of_numbers_follows_their_distance():
 def test_sampling_keeps_alpha(monkeypatch):
     rows = crowd([0.8] * 12, tasks=600, overlap=10)
     exact = compared(rows).alpha()
-    monkeypatch.setattr(agreement, "MAX_COUPLES", 9000)
+    monkeypatch.setattr(agreement, "MAX_VOTE_PAIRS", 9000)
     monkeypatch.setattr(comparisons, "MAX_CELLS", 12_000)
     sampled = compared(rows)
     assert not sampled.sample.whole

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from label_studio_dav import InputError, aggregate
-from label_studio_dav.consensus.methods import METHODS
+from label_studio_dav.consensus.classification.registry import METHODS
 from label_studio_dav.studies.compare import Comparison, compare
 from tests.studies.crowds import accuracy, crowd
 

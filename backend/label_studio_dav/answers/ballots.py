@@ -1,15 +1,13 @@
 """From the caller's tables to integer-coded votes, for the kinds that `Merger` serves."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.coding import in_order
+from label_studio_dav.answers.cells import in_order
 from label_studio_dav.consensus.kinds.panel import Panel
-from label_studio_dav.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -45,47 +43,3 @@ class Ballots:
         if name not in self.rows:
             return [None] * len(self.rows)
         return self.rows[name].to_numpy(object, na_value=None).tolist()
-
-
-def code(values: list[Any]) -> tuple[np.ndarray, list[Any]]:
-    """A code for each value, and the distinct values in an order that does not depend on the order of rows."""
-    distinct: dict[Any, int] = {}
-    try:
-        first = np.fromiter(map(distinct.setdefault, values, range(len(values))), np.int64, len(values))
-    except TypeError as error:
-        raise InputError(f"Each label must be one plain value ({error}).") from error
-    try:
-        names = sorted(distinct)
-    except TypeError:
-        names = sorted(distinct, key=lambda name: (type(name).__name__, str(name)))
-    codes = np.empty(len(values), np.int64)
-    codes[list(map(distinct.__getitem__, names))] = np.arange(len(names))
-    return codes[first], names
-
-
-def numbers(frame: pd.DataFrame, columns: list[str], table: str) -> np.ndarray:
-    """The columns as floats, NaN where they are blank."""
-    values = np.column_stack([pd.to_numeric(frame[name], errors="coerce").astype(float) for name in columns])
-    wrong = ~(np.abs(values) < 1e100) & frame[columns].notna().to_numpy()
-    if wrong.any():
-        row, column = np.argwhere(wrong)[0]
-        value = frame[columns[column]].iloc[row]
-        raise InputError(f"Row {frame.index[row]} of `{table}` has {value} as `{columns[column]}`, which is no number.")
-    return values
-
-
-def structure(cell: Any) -> Any:
-    """A cell as lists and objects, whether it holds those, an array from Parquet or JSON text from a spreadsheet."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-        try:
-            return json.loads(cell)
-        except ValueError:
-            return cell
-    if isinstance(cell, set | frozenset):
-        return sorted(cell, key=str)
-    return cell.tolist() if isinstance(cell, np.ndarray) else list(cell) if isinstance(cell, tuple) else cell
-
-
-def objects(values: Any) -> np.ndarray:
-    """An array of exactly these values, even if they are lists."""
-    return np.fromiter(values, object, len(values))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.ballots import numbers
+from label_studio_dav.answers.cells import numbers
 from label_studio_dav.answers.kind import Control, Item
 from label_studio_dav.answers.regions import (
     Drawn,

@@ -7,14 +7,17 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import pandas as pd
 
-from label_studio_dav.answers.problem import Problem
+from label_studio_dav.answers.fitting import MergedAnswers, fit_tables
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.result import Result
+from label_studio_dav.answers.vote_table import VoteTable
+from label_studio_dav.consensus.core.learned import LearnedState
 
 VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 """Where a config refers to task data."""
@@ -107,16 +110,28 @@ class Kind(ABC):
     draws: ClassVar[bool] = False
     """Whether an answer is a set of regions, which can carry the answers of `Control.details`."""
     incremental: ClassVar[bool] = False
-    """Whether `fit` can apply `Problem.learned` to a few tasks alone."""
+    """Whether `fit` can apply `FitInputs.learned` to a few tasks alone."""
+    one_row: ClassVar[bool] = True
+    """Whether an answer is one row of the tidy table."""
 
     @property
-    @abstractmethod
     def methods(self) -> tuple[str, ...]:
         """The names that `method` accepts, `auto` among them."""
+        return ("auto",)
+
+    def fit(self, inputs: FitInputs) -> Result:
+        """Tidy the tables, and merge them."""
+        votes = self.tidy(inputs.votes, "votes")
+        gold = None if inputs.gold is None else self.tidy(inputs.gold, "gold")
+        return fit_tables(self, replace(inputs, votes=votes, gold=gold))
+
+    def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
+        """The rows of votes or gold that hold an answer, checked and in one form. `table` names it in errors."""
+        return frame[frame["label"].notna()] if frame["label"].hasnans else frame
 
     @abstractmethod
-    def fit(self, problem: Problem) -> Result:
-        """Merge the votes."""
+    def merge(self, table: VoteTable, inputs: FitInputs, state: LearnedState) -> MergedAnswers:
+        """Code the answers, hand them to a model in `consensus`, and decode what it finds. There may be no votes."""
 
     @abstractmethod
     def handles(self, control: Control) -> bool:
@@ -135,7 +150,7 @@ class Kind(ABC):
         """The items that make Label Studio's editor show the answer."""
 
     def classes(self, control: Control) -> tuple[Any, ...] | None:
-        """`Problem.classes` for the control."""
+        """`FitInputs.classes` for the control."""
         return None
 
     def options(self, control: Control, data: Mapping[str, Any]) -> tuple[Answer, ...]:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers import brush
-from label_studio_dav.answers.ballots import Ballots, objects, structure
+from label_studio_dav.answers.ballots import Ballots
+from label_studio_dav.answers.cells import objects, structure
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item
 from label_studio_dav.answers.merger import Merged
-from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.regions import Drawn, Region, Regions, Shapes, image_size, on_image, on_one_image
 from label_studio_dav.consensus.kinds import pixels, polygons
 from label_studio_dav.consensus.kinds.detection import Objects
@@ -54,12 +55,12 @@ class Masks(Regions):
                 cells[painted[rows[0]]], keep[painted[rows[1:]]] = _union(cells[painted[rows]].tolist()), False
         return frame.assign(segmentation=cells)[keep]
 
-    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
+    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
         sizes: dict[int, str] = {}
         for task, cell in zip(ballots.panel.task[ballots.vote].tolist(), ballots.rows["segmentation"], strict=True):
             if isinstance(cell, dict) and (first := sizes.setdefault(task, _size(cell))) != _size(cell):
                 raise InputError(f"The masks of task {ballots.index[task]} differ in size: {first} and {_size(cell)}.")
-        return super().merge(ballots, problem)
+        return super().merge(ballots, inputs)
 
     def bounds(self, rows: pd.DataFrame) -> np.ndarray:
         return np.array([_bounds(cell) for cell in rows["segmentation"]], float).reshape(-1, 4)

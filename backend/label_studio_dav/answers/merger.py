@@ -9,14 +9,15 @@ import pandas as pd
 
 from label_studio_dav.answers.ballots import Ballots
 from label_studio_dav.answers.coding import drawn_at_random, task_keys
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Kind
-from label_studio_dav.answers.problem import Problem
 from label_studio_dav.answers.result import Result
 from label_studio_dav.answers.standing import label_table
+from label_studio_dav.consensus.core.calibration import calibrate
+from label_studio_dav.consensus.core.status import settled_threshold
 from label_studio_dav.consensus.kinds.domain import predict_shares
 from label_studio_dav.consensus.kinds.panel import SLACK, Panel
-from label_studio_dav.consensus.status import calibrate, settled_threshold
-from label_studio_dav.consensus.voters import find_voter
+from label_studio_dav.consensus.voters.registry import find_voter
 from label_studio_dav.errors import InputError
 
 _UNPROVEN = 5
@@ -55,21 +56,22 @@ class Merger(Kind):
         """The rows of votes or gold that hold an answer, checked and in one form. `table` names it in errors."""
 
     @abstractmethod
-    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
-        """Run `problem.method`. The panel may be empty."""
+    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
+        """Run `inputs.method`. The panel may be empty."""
 
-    def fit(self, problem: Problem) -> Result:
+    def fit(self, inputs: FitInputs) -> Result:
         """Tidy the tables, and merge them."""
-        votes = self.tidy(problem.votes, "votes")
-        return self.fit_tidy(problem, votes, None if problem.gold is None else self.tidy(problem.gold, "gold"))
+        inputs.refuse(self.name, "learned")
+        votes = self.tidy(inputs.votes, "votes")
+        return self.fit_tidy(inputs, votes, None if inputs.gold is None else self.tidy(inputs.gold, "gold"))
 
-    def fit_tidy(self, problem: Problem, votes: pd.DataFrame, gold: pd.DataFrame | None) -> Result:
+    def fit_tidy(self, inputs: FitInputs, votes: pd.DataFrame, gold: pd.DataFrame | None) -> Result:
         """Merge the votes. With gold, do so once more without it, to see how right the confidence is."""
-        index = problem.index
+        index = inputs.index
         ballots = Ballots.of(index, votes, gold, one_row=self.one_row)
-        panel, merged = ballots.panel, self.merge(ballots, problem)
+        panel, merged = ballots.panel, self.merge(ballots, inputs)
         is_gold = panel.by_task(panel.gold) > 0
-        blind = self.merge(Ballots.of(index, votes, None, one_row=self.one_row), problem) if is_gold.any() else merged
+        blind = self.merge(Ballots.of(index, votes, None, one_row=self.one_row), inputs) if is_gold.any() else merged
         care = _care(panel)
         confidence, unaided, answered = merged.confidence * care, blind.confidence * care, pd.notna(blind.label)
         if gold is not None and is_gold.any():
@@ -78,10 +80,10 @@ class Merger(Kind):
             right = [self.distance(blind.label[n], merged.label[n]) <= blind.tolerance + 1e-9 for n in drawn]
             calibration = calibrate(unaided[drawn], np.array(right, bool))
             confidence, unaided = calibration(confidence), calibration(unaided)
-        labels = _labels(problem, merged, panel.size - is_gold, is_gold, confidence)
+        labels = _labels(inputs, merged, panel.size - is_gold, is_gold, confidence)
         annotators = {"votes": panel.by_annotator(~panel.gold).astype(int), **merged.annotators}
         unreviewed = {"label": blind.label, "confidence": unaided * answered, **blind.columns}
-        extras = {"method": problem.method, "notes": (), "tolerance": merged.tolerance + 1e-9, **merged.extras}
+        extras = {"method": inputs.method, "notes": (), "tolerance": merged.tolerance + 1e-9, **merged.extras}
         if len(panel) and not panel.shared.any():
             extras["notes"] += ("No task has a second vote or gold, so the annotators' accuracy is unverified.",)
         return Result(
@@ -99,24 +101,17 @@ class Merger(Kind):
                     raise InputError(f"Task {task} has two different gold labels.")
 
 
-def refuse(problem: Problem, kind: str, *settings: str) -> None:
-    """Raise for the first of these settings that was given, as the kind cannot apply it."""
-    for name in settings:
-        if getattr(problem, name) is not None:
-            raise InputError(f"{name} cannot apply to answers of kind {kind!r}.")
-
-
-def dav_method(problem: Problem) -> str:
+def dav_method(inputs: FitInputs) -> str:
     """The selected method, once the voter is known to exist."""
-    method = problem.selected_method()
-    find_voter(problem.voter)
+    method = inputs.method
+    find_voter(inputs.voter)
     return method
 
 
-def content_shares(problem: Problem, panel: Panel, targets: np.ndarray) -> np.ndarray | None:
-    """The problem's voter on its content, for each column of `targets`."""
-    assert problem.features is not None
-    return predict_shares(problem.features, task_keys(problem.index), find_voter(problem.voter), panel, targets)
+def content_shares(inputs: FitInputs, panel: Panel, targets: np.ndarray) -> np.ndarray | None:
+    """The inputs's voter on its content, for each column of `targets`."""
+    assert inputs.features is not None
+    return predict_shares(inputs.features, task_keys(inputs.index), find_voter(inputs.voter), panel, targets)
 
 
 def _care(panel: Panel) -> np.ndarray:
@@ -127,13 +122,13 @@ def _care(panel: Panel) -> np.ndarray:
 
 
 def _labels(
-    problem: Problem, merged: Merged, votes: np.ndarray, is_gold: np.ndarray, confidence: np.ndarray
+    inputs: FitInputs, merged: Merged, votes: np.ndarray, is_gold: np.ndarray, confidence: np.ndarray
 ) -> pd.DataFrame:
     answered = pd.notna(merged.label)
     confidence = np.minimum(confidence, 0.9999) * answered
-    threshold = settled_threshold(confidence[(votes > 0) & ~is_gold], problem.target_accuracy, problem.confidence_floor)
+    threshold = settled_threshold(confidence[(votes > 0) & ~is_gold], inputs.target_accuracy, inputs.confidence_floor)
     return label_table(
-        problem,
+        inputs,
         merged.label,
         confidence,
         (1 - confidence) / (1 + votes),

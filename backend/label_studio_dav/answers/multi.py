@@ -9,10 +9,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 
-from label_studio_dav.answers.ballots import Ballots, code, numbers, objects, structure
+from label_studio_dav.answers.ballots import Ballots
+from label_studio_dav.answers.cells import code, numbers, objects, structure
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item
 from label_studio_dav.answers.merger import Merged, Merger, content_shares, dav_method
-from label_studio_dav.answers.problem import Problem
 from label_studio_dav.consensus.kinds import label_sets
 from label_studio_dav.consensus.kinds.label_sets import ROOT, Tree
 from label_studio_dav.consensus.kinds.panel import ECHO, Panel, total
@@ -52,19 +53,19 @@ class Multi(Merger):
             frame = frame.assign(shown=shown)
         return frame
 
-    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
-        panel, method, votes = ballots.panel, dav_method(problem), ballots.column("label")
+    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
+        panel, method, votes = ballots.panel, dav_method(inputs), ballots.column("label")
         own = objects(votes) != objects(ballots.column("shown"))
-        paths, tree, ticked = _hierarchy(problem, panel, votes)
+        paths, tree, ticked = _hierarchy(inputs, panel, votes)
         ticks = label_sets.weigh(panel, ticked, np.where(own, 1, ECHO))
-        domain = _domain(problem, panel, ticked, own, paths)
+        domain = _domain(inputs, panel, ticked, own, paths)
         prior = label_sets.prior_odds(ticks, domain, (panel.by_task(own) > 0) & (panel.by_task(~own) == 0))
         odds, unshared = label_sets.tempered(panel, ticks, prior)
 
         voted, share = panel.size > 0, label_sets.shares(panel, ticked)
         modelled = np.zeros(panel.n_tasks, bool) if domain is None else ~np.isnan(domain).all(axis=1)
         modelled &= len(panel) > 0
-        alpha0 = 1.0 if problem.alpha0 == "auto" else float(problem.alpha0)
+        alpha0 = 1.0 if inputs.alpha0 == "auto" else float(inputs.alpha0)
         if method == "auto":
             # The content can weigh a label that somebody ticked, but cannot add one that everybody passed over.
             probabilities, standing = expit(odds), np.where(voted[:, None] & (share == 0), -1e6, prior + ticks.evidence)
@@ -167,14 +168,14 @@ def _path_set(cell: Any, table: str) -> tuple[Path, ...]:
     return tuple(_sorted(set(filter(None, paths)) - _closure(path[:-1] for path in paths)))
 
 
-def _hierarchy(problem: Problem, panel: Panel, votes: list[Any]) -> tuple[list[Path], Tree, sparse.csr_array]:
+def _hierarchy(inputs: FitInputs, panel: Panel, votes: list[Any]) -> tuple[list[Path], Tree, sparse.csr_array]:
     """Every label as its path, what the votes show an answer may look like, and votes by labels."""
     answer, answers = code(votes)
     ends = {path for paths in answers for path in paths}
-    listed = [_path(label) for label in problem.classes or ()]
-    if problem.classes is not None and (strange := _sorted(ends - _closure(listed))):
+    listed = [_path(label) for label in inputs.classes or ()]
+    if inputs.classes is not None and (strange := _sorted(ends - _closure(listed))):
         raise InputError(f"The label {_plain(strange)[0]!r} is not one of the classes.")
-    given = [] if problem.domain_votes is None else map(_path, problem.domain_votes.columns)
+    given = [] if inputs.domain_votes is None else map(_path, inputs.domain_votes.columns)
     paths = _sorted(_closure([*ends, *listed, *given]))
     if max(panel.n_tasks, panel.n_annotators) * len(paths) > MAX_CELLS:
         raise InputError(
@@ -191,16 +192,16 @@ def _hierarchy(problem: Problem, panel: Panel, votes: list[Any]) -> tuple[list[P
 
 
 def _domain(
-    problem: Problem, panel: Panel, ticked: sparse.csr_array, own: np.ndarray, paths: list[Path]
+    inputs: FitInputs, panel: Panel, ticked: sparse.csr_array, own: np.ndarray, paths: list[Path]
 ) -> np.ndarray | None:
     """Tasks by labels: the caller's domain vote where there is one, and otherwise one learned from the content."""
     independent = Panel(panel.task[own], panel.annotator[own], panel.n_tasks, panel.n_annotators)
     learned = None
-    if problem.features is not None and paths:
-        learned = content_shares(problem, independent, label_sets.shares(independent, ticked[own]))
-    if problem.domain_votes is None:
+    if inputs.features is not None and paths:
+        learned = content_shares(inputs, independent, label_sets.shares(independent, ticked[own]))
+    if inputs.domain_votes is None:
         return learned
-    frame = problem.domain_votes.reindex(problem.index)
+    frame = inputs.domain_votes.reindex(inputs.index)
     values = numbers(frame.set_axis(map(str, frame), axis=1), list(map(str, frame)), "domain_votes")
     if (wrong := ((values < 0) | (values > 1)).any(axis=1)).any():
         raise InputError(f"The `domain_votes` of task {frame.index[wrong][0]} are not probabilities from 0 to 1.")

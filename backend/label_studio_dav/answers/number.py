@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.ballots import Ballots, numbers
+from label_studio_dav.answers.ballots import Ballots
+from label_studio_dav.answers.cells import numbers
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item
 from label_studio_dav.answers.merger import Merged, Merger, content_shares, dav_method
-from label_studio_dav.answers.problem import Problem
 from label_studio_dav.consensus.kinds import ratings
 from label_studio_dav.consensus.kinds.panel import ECHO, SLACK, Panel
 from label_studio_dav.consensus.kinds.plurality import elect
@@ -32,16 +33,16 @@ class Number(Merger):
         )
         return frame[frame["label"].notna()]
 
-    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
-        panel, method, given = ballots.panel, dav_method(problem), _given(problem)
-        values, allowed = ballots.rows["label"].to_numpy(float), _allowed(problem, ballots.rows["label"])
+    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
+        panel, method, given = ballots.panel, dav_method(inputs), _given(inputs)
+        values, allowed = ballots.rows["label"].to_numpy(float), _allowed(inputs, ballots.rows["label"])
         if not len(panel):
             nothing = np.zeros(panel.n_tasks)
             return Merged(nothing * np.nan, nothing, nothing > 0, {"accuracy": np.zeros(1)}, {"method": method})
         own = ballots.rows["shown"].to_numpy(float) != values if "shown" in ballots.rows else np.ones(len(panel), bool)
         trust, voted = np.where(own, 1, ECHO), panel.size > 0
         measured = ratings.measure(panel, values, trust)
-        guess, taught = _guess(problem, panel, values, own, given), panel.by_task(own) > 0
+        guess, taught = _guess(inputs, panel, values, own, given), panel.by_task(own) > 0
         mean, variance = ratings.prior_of(measured, guess, taught if taught.any() else voted)
         # Until votes have been checked against each other, nothing says that they are noisier than the prior.
         checked = panel.shared.sum() / (panel.shared.sum() + 20) * (taught.sum() >= 10)
@@ -53,7 +54,7 @@ class Number(Merger):
         tolerance = _tolerance(values, allowed)
         option = np.unique(values, return_inverse=True)[1]
         exact = method == "auto" and ratings.is_exact(panel, option)
-        alpha0 = float(np.median(measured.noise) ** 2 / variance) if problem.alpha0 == "auto" else float(problem.alpha0)
+        alpha0 = float(np.median(measured.noise) ** 2 / variance) if inputs.alpha0 == "auto" else float(inputs.alpha0)
         label = _by_method(method, panel, values, estimate, guess, alpha0)
         label = _snap(np.where(voted | (modelled & (method in ("auto", "dav"))), label, np.nan), allowed, estimate)
         confidence = ratings.chance_within(tolerance, np.nan_to_num(label - estimate), spread, panel.size)
@@ -134,35 +135,35 @@ def _by_method(
 
 
 def _guess(
-    problem: Problem, panel: Panel, values: np.ndarray, own: np.ndarray, given: np.ndarray | None
+    inputs: FitInputs, panel: Panel, values: np.ndarray, own: np.ndarray, given: np.ndarray | None
 ) -> np.ndarray | None:
     """The domain vote: the caller's where there is one, and otherwise one learned from the content."""
-    if problem.features is None or not own.any():
+    if inputs.features is None or not own.any():
         return given
     independent = Panel(panel.task[own], panel.annotator[own], panel.n_tasks, panel.n_annotators)
     target = ratings.measure(independent, values[own], np.ones(own.sum())).value
     low, high = np.nanquantile(target, [0.005, 0.995])
     margin = (high - low) / 2 or 1  # voters of shares are at their most linear away from 0 and 1
     scaled = np.nan_to_num((target.clip(low, high) - low + margin / 2) / (3 * margin))
-    shares = content_shares(problem, independent, scaled[:, None])
+    shares = content_shares(inputs, independent, scaled[:, None])
     if shares is None:
         return given
     learned = shares[:, 0] * 3 * margin + low - margin / 2
     return learned if given is None else np.where(np.isnan(given), learned, given)
 
 
-def _given(problem: Problem) -> np.ndarray | None:
-    if problem.domain_votes is None:
+def _given(inputs: FitInputs) -> np.ndarray | None:
+    if inputs.domain_votes is None:
         return None
-    if problem.domain_votes.shape[1] != 1:
+    if inputs.domain_votes.shape[1] != 1:
         raise InputError("For numbers, `domain_votes` must have one column: the model's value for each task.")
-    return numbers(problem.domain_votes.reindex(problem.index), list(problem.domain_votes), "domain_votes")[:, 0]
+    return numbers(inputs.domain_votes.reindex(inputs.index), list(inputs.domain_votes), "domain_votes")[:, 0]
 
 
-def _allowed(problem: Problem, labels: pd.Series) -> np.ndarray | None:
-    if problem.classes is None:
+def _allowed(inputs: FitInputs, labels: pd.Series) -> np.ndarray | None:
+    if inputs.classes is None:
         return None
-    allowed = np.unique(numbers(pd.DataFrame({"class": problem.classes}), ["class"], "classes"))
+    allowed = np.unique(numbers(pd.DataFrame({"class": inputs.classes}), ["class"], "classes"))
     if len(strange := labels[~labels.isin(allowed)]):
         raise InputError(f"The label {strange.iloc[0]:g} is not one of the classes.")
     return allowed

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from label_studio_dav.answers.ballots import Ballots, code, objects, structure
+from label_studio_dav.answers.ballots import Ballots
+from label_studio_dav.answers.cells import code, objects, structure
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item, filled_in
-from label_studio_dav.answers.merger import Merged, Merger, refuse
-from label_studio_dav.answers.problem import Problem
+from label_studio_dav.answers.merger import Merged, Merger
 from label_studio_dav.answers.result import Result
 from label_studio_dav.consensus.kinds.comparisons import METHODS, Comparisons, outside_odds, pair_odds
 from label_studio_dav.consensus.kinds.panel import close_enough, ranges, total
@@ -36,15 +37,15 @@ class Pairwise(Merger):
     needs_task = False
     methods = tuple(METHODS)
 
-    def fit(self, problem: Problem) -> Result:
+    def fit(self, inputs: FitInputs) -> Result:
         """Where votes have no `task`, each pair of items is one, in whichever order it was shown."""
-        refuse(problem, self.name, "classes")
-        votes, gold = problem.votes, problem.gold
+        inputs.refuse(self.name, "classes")
+        votes, gold = inputs.votes, inputs.gold
         if "task" in votes:
             if (lost := votes["task"].isna() & votes["label"].notna()).any():
                 raise InputError(f"Row {votes.index[lost][0]} of `votes` has no `task`.")
-            return super().fit(replace(problem, gold=None if gold is None else self._with_sides(gold, votes)))
-        if len(problem.index):
+            return super().fit(replace(inputs, gold=None if gold is None else self._with_sides(gold, votes)))
+        if len(inputs.index):
             raise InputError("`votes` has no `task` column, so `tasks` and `gold` cannot name tasks.")
         tables = [self.tidy(frame, name) for name, frame in (("votes", votes), ("gold", gold)) if frame is not None]
         if any(frame["left"].hasnans for frame in tables):
@@ -54,7 +55,7 @@ class Pairwise(Merger):
         pairs, task = np.unique(first * len(names) + second, return_inverse=True)
         parts = np.split(task, [len(tables[0])])
         votes, *rest = (frame.assign(task=part) for frame, part in zip(tables, parts, strict=False))
-        result = self.fit_tidy(replace(problem, index=pd.RangeIndex(len(pairs))), votes, next(iter(rest), None))
+        result = self.fit_tidy(replace(inputs, index=pd.RangeIndex(len(pairs))), votes, next(iter(rest), None))
         index = pd.MultiIndex([names, names], list(np.divmod(pairs, max(len(names), 1))), names=["first", "second"])
         unreviewed: Any = result.unreviewed
         return replace(
@@ -91,10 +92,10 @@ class Pairwise(Merger):
             )
         return frame.assign(label=label) if ranked.any() else frame
 
-    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
+    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
         panel = ballots.panel
         data, names, ranked = _comparisons(ballots)
-        scores = METHODS[problem.method](data)
+        scores = METHODS[inputs.method](data)
         low, high = np.minimum(data.left, data.right), np.maximum(data.left, data.right)
         items, couple = np.unique(low * len(names) + high, return_inverse=True)
         _, first, pair = np.unique(panel.task[data.vote] * len(items) + couple, return_index=True, return_inverse=True)
@@ -109,7 +110,7 @@ class Pairwise(Merger):
         sign = data.sign * np.where(data.left == low, 1, -1)
         prior = outside_odds(data, scores, pair, one, other) * ~is_ranking[task]
         odds, accuracy = pair_odds(panel, data.vote, pair, sign, prior)
-        by_score = (problem.method != "auto") & (panel.by_task(panel.gold) == 0)[task] | (np.abs(odds) < 1e-9)
+        by_score = (inputs.method != "auto") & (panel.by_task(panel.gold) == 0)[task] | (np.abs(odds) < 1e-9)
         wins = np.where(by_score, scores.score[one] >= scores.score[other], odds > 0)
         right = expit(np.where(wins, odds, -odds)) * (1 - _SHARED_TASTE * (1 - accuracy[-1]))
         confidence = close_enough(task, right, np.bincount(task, minlength=panel.n_tasks))

@@ -14,10 +14,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.ballots import Ballots, code, objects, structure
+from label_studio_dav.answers.ballots import Ballots
+from label_studio_dav.answers.cells import code, objects, structure
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item
 from label_studio_dav.answers.merger import Merged, Merger
-from label_studio_dav.answers.problem import Problem
 from label_studio_dav.consensus.kinds.detection import Marks, Objects, detect
 from label_studio_dav.consensus.kinds.panel import Panel, close_enough, total
 from label_studio_dav.consensus.kinds.plurality import elect
@@ -85,11 +86,11 @@ class Regions(Merger):
     def alike(self, first: list[Region], second: list[Region]) -> np.ndarray:
         """Which regions of one answer lie close enough to which of the other."""
 
-    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
+    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
         panel = ballots.panel
-        drawn, names, details = self._drawn(ballots, problem.classes)
+        drawn, names, details = self._drawn(ballots, inputs.classes)
         found = detect(panel, drawn.marks, self.group(drawn))
-        shapes = self.shape(drawn, found, problem.method)
+        shapes = self.shape(drawn, found, inputs.method)
         label = drawn.marks.label[found.named.winner]
         chosen, sure = _merge_details(drawn, found, details, label)
         keep, right = shapes.keep, found.chance * found.named.chance * shapes.chance * sure

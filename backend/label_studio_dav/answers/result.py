@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from label_studio_dav.consensus.core.em import Convergence
+
 
 @dataclass(frozen=True)
 class Result:
@@ -25,6 +27,7 @@ class Result:
         alpha0: What the domain vote is worth, in votes, where there is one.
         tolerance: The `Kind.distance` from the truth up to which a label counts as right, for `confidence`.
         notes: What a person should know about this result, in sentences.
+        convergence: How the method's EM ended, if it has one: `n_iter`, `converged` and the last `change`.
         learned: The fitted parameters as plain JSON values. `aggregate(..., learned=...)` applies them to
             new votes without fitting again.
     """
@@ -41,4 +44,5 @@ class Result:
     alpha0: float | None = None
     tolerance: float = 0.0
     notes: tuple[str, ...] = ()
+    convergence: Convergence | None = None
     learned: dict[str, Any] = field(default_factory=dict, repr=False)

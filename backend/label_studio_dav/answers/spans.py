@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.ballots import numbers
+from label_studio_dav.answers.cells import numbers
 from label_studio_dav.answers.kind import Answer, Control, Item, filled_in
 from label_studio_dav.answers.regions import Drawn, Region, Regions, Shapes, checked_extents
 from label_studio_dav.consensus.kinds.detection import Objects

@@ -12,10 +12,11 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 from scipy import sparse
 
-from label_studio_dav.answers.ballots import Ballots, code, objects
+from label_studio_dav.answers.ballots import Ballots
+from label_studio_dav.answers.cells import code, objects
+from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item
-from label_studio_dav.answers.merger import Merged, Merger, refuse
-from label_studio_dav.answers.problem import Problem
+from label_studio_dav.answers.merger import Merged, Merger
 from label_studio_dav.consensus.kinds import rasa, transcripts
 from label_studio_dav.consensus.kinds.alignment import GAP, Alignment, Sequences, align
 from label_studio_dav.consensus.kinds.panel import Panel, close_enough, tally, total
@@ -52,19 +53,19 @@ class Text(Merger):
         frame = frame[frame["label"].notna()]
         return frame.assign(label=[str(text).strip() for text in frame["label"].tolist()])
 
-    def merge(self, ballots: Ballots, problem: Problem) -> Merged:
-        refuse(problem, self.name, "classes")
+    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
+        inputs.refuse(self.name, "classes")
         panel, texts = ballots.panel, ballots.column("label")
         words = _words(ballots, texts)
         stray = _strays(panel, words.lists)
         cells = align(words.sequences, stray.round(9))
-        if problem.method in ("rasa", "hrrasa"):
-            winner, weight = _nearest(panel, words.sequences, hybrid=problem.method == "hrrasa")
+        if inputs.method in ("rasa", "hrrasa"):
+            winner, weight = _nearest(panel, words.sequences, hybrid=inputs.method == "hrrasa")
             reading = transcripts.Reading(total(cells.slot, cells.word * np.isin(cells.vote, winner), 0), weight)
             label = np.full(panel.n_tasks, None)
             label[panel.task[winner]] = objects(texts)[winner]
         else:
-            plain = problem.method == "rover"
+            plain = inputs.method == "rover"
             reading = transcripts.rover(panel, cells) if plain else transcripts.weighted_rover(panel, cells, stray)
             label = _spell(panel, cells, reading, words)
         label[panel.task[panel.gold]] = objects(texts)[panel.gold]

@@ -4,7 +4,7 @@ import ast
 import difflib
 from typing import Any
 
-from label_studio_dav.consensus.voters import VOTERS
+from label_studio_dav.consensus.voters.registry import VOTERS
 from label_studio_dav.errors import InputError
 
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.consensus.blocks import Block, Features
+from label_studio_dav.consensus.core.features import Block, Features
 from label_studio_dav.errors import InputError
 from label_studio_dav.features.cache import Cache
 from label_studio_dav.features.columns import Column, ContentType, split_column

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.consensus.blocks import Block
+from label_studio_dav.consensus.core.features import Block
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.features.cache import Cache, cached_vectors
 from label_studio_dav.features.columns import Column

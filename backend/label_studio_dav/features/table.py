@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from label_studio_dav.consensus.blocks import Block
+from label_studio_dav.consensus.core.features import Block
 from label_studio_dav.features.columns import MAX_CATEGORIES, categories
 
 

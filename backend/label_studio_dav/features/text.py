@@ -6,7 +6,7 @@ from itertools import chain, combinations, pairwise
 
 import numpy as np
 
-from label_studio_dav.consensus.blocks import Block
+from label_studio_dav.consensus.core.features import Block
 from label_studio_dav.errors import DavError
 from label_studio_dav.features.cache import Cache
 from label_studio_dav.features.embedding import embed

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.consensus.blocks import Block
+from label_studio_dav.consensus.core.features import Block
 from label_studio_dav.features.table import standardise
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from label_studio_dav.consensus.intervals import share_interval
+from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.pipeline.rules import load_rules
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.store import ProjectStore

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from label_studio_dav.consensus.voters import VOTERS
+from label_studio_dav.alpha0 import takes_alpha0
+from label_studio_dav.consensus.voters.registry import VOTERS
 from label_studio_dav.errors import InputError
 from label_studio_dav.settings import ProjectSettings, parse_settings
 from label_studio_dav.studio.config import Config, Question, parse_config
@@ -16,7 +17,7 @@ def fit_options(settings: ProjectSettings, question: Question) -> dict[str, Any]
     return {
         "kind": kind.name,
         "method": method,
-        "alpha0": settings.alpha0 if has_dav and method in ("auto", "dav") else "auto",
+        "alpha0": settings.alpha0 if has_dav and takes_alpha0(method) else "auto",
         "voter": settings.voter if has_dav else "auto",
         "classes": kind.classes(question.control),
         "target_accuracy": settings.target_accuracy,

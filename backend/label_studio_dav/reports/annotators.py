@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.consensus.agreement import LEAST_FOR_FLAG
+from label_studio_dav.consensus.metrics.agreement import LEAST_FOR_FLAG
 from label_studio_dav.reports.comparisons import Comparisons
 
 PARTNERS = 12

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.consensus import agreement
-from label_studio_dav.consensus.skill import MAX_CELLS, Skill, skill
-from label_studio_dav.consensus.votes import NONE, Votes
+from label_studio_dav.consensus.core.votes import NONE, Votes
+from label_studio_dav.consensus.metrics import agreement
+from label_studio_dav.consensus.metrics.accuracy import MAX_CELLS, AnnotatorAccuracy, annotator_accuracy
 from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline.evidence import Brief
 from label_studio_dav.studio.votes import Ballots, Vote
@@ -73,7 +73,7 @@ class Comparisons:
             }
         )
         self.sample = self._draw(pd.Series(codes[len(votes) :], np.array(list(ballots.gold), np.int64)))
-        self.couples = agreement.couple(self.sample.task[: self.sample.size])
+        self.couples = agreement.vote_pairs(self.sample.task[: self.sample.size])
         self._measured: dict[tuple[int, int], float] = {}
         self.distance = self._distances(self.couples.first, self.couples.second)
 
@@ -98,7 +98,7 @@ class Comparisons:
             expected = float(self._distances(paired[first], paired[(first + step) % len(paired)]).mean())
         return agreement.alpha(self.couples, self.distance, expected)
 
-    def standing(self) -> agreement.Standing:
+    def standing(self) -> agreement.AnnotatorAgreement:
         """Each annotator against gold where a task has some, and else against the others."""
         sample, couples = self.sample, self.couples
         gold = np.full(len(sample.ids), NONE)
@@ -120,11 +120,11 @@ class Comparisons:
             other[np.argsort(group, kind="stable")] = second[np.lexsort((self._random.random(len(group)), group))]
             chance += self._distances(first, other) / rounds
         distance = np.concatenate([self.distance[peers], self._distances(graded, gold[sample.task[graded]])])
-        return agreement.standing(
+        return agreement.annotator_agreement(
             sample.annotator[: sample.size], len(self.annotators), first, sample.annotator[second], distance, chance
         )
 
-    def skill(self, guesses: Mapping[int, Any]) -> Skill | None:
+    def skill(self, guesses: Mapping[int, Any]) -> AnnotatorAccuracy | None:
         """Accuracy, where there are classes, with a `reference` for each vote of the sample.
 
         The domain vote's `guesses` join in as one more annotator's, but not where somebody was shown them.
@@ -142,8 +142,8 @@ class Comparisons:
         who = np.concatenate([sample.annotator[:size], np.full(len(guessed), count)])[order]
         label = np.concatenate([sample.answer[:size], guess[guessed]])[order]
         votes = Votes(task[order], who, label, np.full(len(who), NONE), gold, count + 1, len(self._between))
-        found = skill(votes, who < count)
-        return Skill(found.accuracy[:-1], found.low[:-1], found.high[:-1], found.reference[who < count])
+        found = annotator_accuracy(votes, who < count)
+        return AnnotatorAccuracy(found.accuracy[:-1], found.low[:-1], found.high[:-1], found.reference[who < count])
 
     def _draw(self, gold: pd.Series) -> _Sample:
         table = self.table

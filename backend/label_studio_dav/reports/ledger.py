@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from label_studio_dav.consensus.forecast import votes_to_settle
+from label_studio_dav.consensus.core.forecast import votes_to_settle
 from label_studio_dav.pipeline.state import State
 
 USUAL_OVERLAP = 3

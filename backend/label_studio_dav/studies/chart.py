@@ -5,10 +5,15 @@ from html import escape
 
 from label_studio_dav.studies.replay import Point, Replay
 
-_WIDTH, _HEIGHT = 640, 400
-_LEFT, _RIGHT, _TOP, _BOTTOM = 68, 620, 52, 344
+_WIDTH = 640
+_HEIGHT = 400
+_LEFT = 68
+_RIGHT = 620
+_TOP = 52
+_BOTTOM = 344
 _LEGEND = 56, 232, 446
-_INK, _GRID = "#1f2430", "#d9dde3"
+_INK = "#1f2430"
+_GRID = "#d9dde3"
 _MARKS = {"circle": "m-4,0a4,4 0 1,0 8,0a4,4 0 1,0 -8,0", "square": "m-4,-4h8v8h-8z", "triangle": "m0,-7l6.5,12h-13z"}
 
 
@@ -27,7 +32,8 @@ def replay_chart(replay: Replay) -> str:
     xs = _ticks(0, max(point.votes for point in every) / replay.tasks)
 
     def place(point: Point) -> str:
-        x, y = _scale(point.votes / replay.tasks, xs, _LEFT, _RIGHT), _scale(point.accuracy, ys, _BOTTOM, _TOP)
+        x = _scale(point.votes / replay.tasks, xs, _LEFT, _RIGHT)
+        y = _scale(point.accuracy, ys, _BOTTOM, _TOP)
         return f"{x:.1f},{y:.1f}"
 
     parts = _axes(xs, ys, replay.measure)
@@ -79,5 +85,6 @@ def _scale(value: float, ticks: list[float], start: float, end: float) -> float:
 def _ticks(low: float, high: float) -> list[float]:
     """Round numbers that span the range."""
     step = next(step for step in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1) if (high - low) / step <= 7)
-    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    first = math.floor(low / step + 1e-9)
+    last = math.ceil(high / step - 1e-9)
     return [round(count * step, 2) for count in range(first, last + 1)]

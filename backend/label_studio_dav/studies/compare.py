@@ -10,10 +10,11 @@ import pandas as pd
 from scipy.special import bdtr, stdtrit
 
 from label_studio_dav.aggregation import aggregate
+from label_studio_dav.alpha0 import selected_method
 from label_studio_dav.answers import KINDS
 from label_studio_dav.answers.kind import Answer, Kind
-from label_studio_dav.consensus.intervals import share_interval
-from label_studio_dav.consensus.methods import METHODS
+from label_studio_dav.consensus.classification.registry import METHODS
+from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.errors import InputError
 from label_studio_dav.studies.report import Report
 from label_studio_dav.studies.sample import Tasks, content_of, domain_votes_of, draw, sampling_note, scoring_gold
@@ -67,7 +68,8 @@ class Comparison(Report):
                 "No task with votes has gold, so the methods cannot be ranked: agreeing with the others does not "
                 "make one right. Review a random sample of tasks to rank them."
             )
-        best, current = self.entries[0], next(entry for entry in self.entries if entry.method == self.current)
+        best = self.entries[0]
+        current = next(entry for entry in self.entries if entry.method == self.current)
         gold = f"On {self.scored:,} gold tasks, which no method saw,"
         if current.rank == 1:
             return f"{gold} no method does better than {self.current}."
@@ -96,16 +98,16 @@ def compare(
     """
     votes, total = _sampled(votes, gold, max_tasks)
     checked = aggregate(votes, gold=gold, kind=kind, classes=options.get("classes"))
-    answers, voted = KINDS[kind], checked.labels.index[checked.labels["votes"] > 0]
+    answers = KINDS[kind]
+    voted = checked.labels.index[checked.labels["votes"] > 0]
     if voted.empty:
         raise InputError("There are no votes to compare the methods on.")
     truth = answers.answers(checked)
     scored, notes = scoring_gold(gold, checked.labels)
 
-    alpha0, current = options.pop("alpha0", "auto"), options.pop("method", "auto")
-    if alpha0 != "auto" and current not in ("auto", "dav"):
-        raise InputError(f"alpha0={alpha0} cannot apply to method {current!r}: it is the weight in `dav`.")
-    current = current if alpha0 == "auto" else "dav"
+    alpha0 = options.pop("alpha0", "auto")
+    current = options.pop("method", "auto")
+    current = selected_method(current, alpha0)
     names = list(dict.fromkeys([current, *(answers.methods if methods is None else methods)]))
     if strange := [name for name in names if name not in answers.methods]:
         raise InputError(f"There is no method {strange[0]!r}. Choose from: {', '.join(answers.methods)}.")
@@ -115,7 +117,8 @@ def compare(
         "voter": options.pop("voter", "auto"),
     }
 
-    found, seconds = {}, {}
+    found = {}
+    seconds = {}
     for name in names:
         if progress:
             progress(f"Running {name}")
@@ -169,9 +172,11 @@ def _standings(
     }
     right_or_wrong = type(kind).distance is Kind.distance
     means = {name: round(float(error.mean()), 12) for name, error in errors.items()}
-    best, standings = errors[min(means, key=means.__getitem__)], {}
+    best = errors[min(means, key=means.__getitem__)]
+    standings = {}
     for name, error in errors.items():
-        wins, differences = int((error < best).sum()), int((error != best).sum())
+        wins = int((error < best).sum())
+        differences = int((error != best).sum())
         low, high = share_interval((error == 0).sum(), len(error)) if right_or_wrong else _mean_interval(error)
         standings[name] = {
             "rank": 1 + sum(mean < means[name] for mean in means.values()),

@@ -10,7 +10,7 @@ import pandas as pd
 from label_studio_dav.aggregation import aggregate
 from label_studio_dav.answers import KINDS
 from label_studio_dav.answers.choice import Choice
-from label_studio_dav.consensus.intervals import share_interval
+from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.errors import InputError
 from label_studio_dav.studies.report import Report
 from label_studio_dav.studies.sample import (
@@ -79,7 +79,8 @@ class Replay(Report):
     @property
     def summary(self) -> str:
         """The finding, in a sentence or two."""
-        rival, match = self.fixed[self.overlap - 1], self.match
+        rival = self.fixed[self.overlap - 1]
+        match = self.match
         start = (
             f"Majority vote at an overlap of {self.overlap} reaches {rival.accuracy:.1%} "
             f"{self.measure.lower()} for {rival.votes:,} votes."
@@ -142,7 +143,8 @@ def replay(
     options |= {"tasks": content_of(tasks, chosen) or chosen.to_frame(index=False)}
     options |= {"domain_votes": domain_votes_of(options.get("domain_votes"), chosen)}
 
-    deals, rounds = [], int(np.clip(2_000 // len(chosen), 1, 3))
+    deals = []
+    rounds = int(np.clip(2_000 // len(chosen), 1, 3))
     for seed in range(rounds):
         deal = _Deal(history, known["label"].loc[scored] if on_gold else None, seed)
         report = _reporter(progress, seed, rounds)
@@ -163,8 +165,10 @@ class _Deal:
         votes = history.iloc[np.argsort(pd.util.hash_pandas_object(names, index=False).to_numpy())]
         if gold is None:
             held = (votes[votes["shown"].isna()] if "shown" in votes else votes).drop_duplicates("task")
-            votes, gold = votes.drop(held.index), held.set_index("task")["label"]
-        self.votes, self.truth = votes, gold.astype(object)
+            votes = votes.drop(held.index)
+            gold = held.set_index("task")["label"]
+        self.votes = votes
+        self.truth = gold.astype(object)
         self.task, self.index = votes["task"].factorize()
         self.turn = votes.groupby(self.task).cumcount().to_numpy()
         self.available = np.bincount(self.task)
@@ -173,8 +177,10 @@ class _Deal:
         self.random = np.random.default_rng(seed)
 
     def by_priority(self, options: dict[str, Any], report: Callable[[int], None]) -> list[tuple[int, float]]:
-        full, bought = int((self.turn < self.overlap).sum()), np.zeros_like(self.available)
-        priority, curve = np.zeros(len(bought)), []
+        full = int((self.turn < self.overlap).sum())
+        bought = np.zeros_like(self.available)
+        priority = np.zeros(len(bought))
+        curve = []
         for batch, share in enumerate(_BATCHES):
             report(batch)
             ranked = np.lexsort((self.random.random(len(bought)), -priority))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.aggregation import aggregate
-from label_studio_dav.consensus.rows import normalise
-from label_studio_dav.consensus.voters import one_matrix
+from label_studio_dav.consensus.core.array_ops import normalise
+from label_studio_dav.consensus.voters.classifiers import one_matrix
 from label_studio_dav.errors import InputError
 from label_studio_dav.features import Content
 from label_studio_dav.studies.expectation import check_crowd
@@ -45,7 +45,8 @@ def simulate(
     mistakes = normalise(np.where(mistakes.any(axis=1, keepdims=True), mistakes, others))
     chances = reliability * (1 - others) + (1 - reliability) * mistakes
 
-    random, true = np.random.default_rng(seed), np.repeat(classes.get_indexer(labels), overlap)
+    random = np.random.default_rng(seed)
+    true = np.repeat(classes.get_indexer(labels), overlap)
     voted = np.empty_like(true)
     for code, row in enumerate(chances):
         voted[true == code] = random.choice(len(classes), (true == code).sum(), p=row)
@@ -67,7 +68,8 @@ def thin(votes: pd.DataFrame, *, drop: float = 0, concentration: float | None = 
         raise InputError(f"The share of tasks to drop must be from 0 to 1, not {drop}.")
     if concentration is not None and not 0 < concentration < math.inf:
         raise InputError(f"The concentration must be a number above 0, not {concentration}.")
-    random, (task, tasks) = np.random.default_rng([seed, 1]), votes["task"].factorize()
+    random = np.random.default_rng([seed, 1])
+    task, tasks = votes["task"].factorize()
     loss = np.zeros(len(tasks)) if concentration is None else random.beta(concentration, concentration, len(tasks))
     loss[random.random(len(tasks)) < drop] = 1
     return votes[random.random(len(votes)) >= loss[task]]
@@ -90,7 +92,8 @@ def forest_confusions(truth: pd.DataFrame, tasks: pd.DataFrame | Content, trees:
     codes, classes = labels.loc[content.index[rows]].factorize()
     if (splits := min(10, np.bincount(codes).max())) < 2:
         return None
-    forest, folds = RandomForestClassifier(trees, random_state=0), StratifiedKFold(splits, shuffle=True, random_state=0)
+    forest = RandomForestClassifier(trees, random_state=0)
+    folds = StratifiedKFold(splits, shuffle=True, random_state=0)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a rare class is not in every fold
         predicted = cross_val_predict(forest, one_matrix(content.features.take(rows)), codes, cv=folds)
     return pd.crosstab(classes[codes], classes[predicted], normalize="index")
@@ -110,8 +113,10 @@ def accuracy_by_overlap(
     """
     labels, _ = _labels(truth)
     labels = labels.loc[measured_tasks(truth)].astype(object)
-    votes, content = votes[votes["task"].isin(labels.index)], content_of(tasks, labels.index)
-    turn, rows = votes["annotator"].str.removeprefix("simulated ").astype(int), {}
+    votes = votes[votes["task"].isin(labels.index)]
+    content = content_of(tasks, labels.index)
+    turn = votes["annotator"].str.removeprefix("simulated ").astype(int)
+    rows = {}
     for overlap in range(1, max(turn, default=0) + 1):
         if progress:
             progress(f"Merging an overlap of {overlap}")

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
+from label_studio_dav.consensus.core.calibration import calibrate
 from label_studio_dav.consensus.kinds.panel import BLIND_SPOT, GOLD_WEIGHT, SHARED_MISTAKES, Panel, total
-from label_studio_dav.consensus.status import calibrate
 
 ROOT = -1
 _ROUNDS = 10

@@ -9,7 +9,7 @@ from flask import g, request
 from flask.typing import ResponseReturnValue
 
 from label_studio_dav.admin import connection, rules
-from label_studio_dav.consensus.voters import VOTERS
+from label_studio_dav.consensus.voters.registry import VOTERS
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.rules import stored_rules

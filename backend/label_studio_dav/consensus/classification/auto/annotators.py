@@ -1,0 +1,224 @@
+"""How each annotator answers, given a task's true class.
+
+    P(vote v | class c, annotator a)  ∝  exp(pattern[c, v] + bias[a, v] + skill[a] · [v = c])
+
+The pattern of mistakes is shared, so a newcomer has sensible confusions from the first vote. Someone with many
+votes departs from this form as far as their own counts demand. A vote that began from a prefill is, with
+probability `copying[a]`, a copy of it, and otherwise the annotator's own answer.
+"""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
+from label_studio_dav.consensus.core.array_ops import group_sum, log, row_sums
+from label_studio_dav.consensus.core.prefills import PRIOR_COPYING, own_share
+from label_studio_dav.consensus.core.votes import NONE, Votes
+
+_MOST_COUNTS = 500_000  # of annotators times classes²; beyond it the counts are too thin to matter
+
+
+@dataclass(frozen=True)
+class AnnotatorModel:
+    """The annotators' parameters.
+
+    Attributes:
+        base: Classes by labels: the log-probabilities expected of anyone before any evidence.
+        pattern: Classes by labels: how this crowd departs from `base`.
+        level: The skill of a typical annotator.
+        skill: A value for each annotator, as is `copying`.
+        bias: Annotators by labels.
+        counts: Annotators by labels by classes: the expected counts of their own answers. May have no labels.
+    """
+
+    base: np.ndarray
+    pattern: np.ndarray
+    level: float
+    skill: np.ndarray
+    bias: np.ndarray
+    copying: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def unknown(cls, n_annotators: int, shares: np.ndarray) -> "AnnotatorModel":
+        """People who mostly know the class, and otherwise guess labels as often as they occur.
+
+        Guesses in these `shares` keep a rare class from being explained away as slips.
+        """
+        size = len(shares)
+        guessing = (1 - HYPER.prior_accuracy) / (1 - 1 / size)
+        return cls(
+            base=np.log((1 - guessing) * np.eye(size) + guessing * shares),
+            pattern=np.zeros((size, size)),
+            level=0.0,
+            skill=np.zeros(n_annotators),
+            bias=np.zeros((n_annotators, size)),
+            copying=np.full(n_annotators, PRIOR_COPYING),
+            counts=np.zeros((n_annotators, size if n_annotators * size**2 <= _MOST_COUNTS else 0, size)),
+        )
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> "AnnotatorModel":
+        """The annotators at the `known` places of an earlier crowd; a typical newcomer for `NONE`."""
+        size = len(saved["base"])
+        counted = len(saved["counts"][0]) if saved["counts"] else 0
+        return cls(
+            base=np.array(saved["base"]),
+            pattern=np.array(saved["pattern"]),
+            level=saved["level"],
+            skill=saved_rows(saved["skill"], known, np.array(saved["level"])),
+            bias=saved_rows(saved["bias"], known, np.zeros(size)),
+            copying=saved_rows(saved["copying"], known, np.array(PRIOR_COPYING)),
+            counts=saved_rows(saved["counts"], known, np.zeros((counted, size))),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values."""
+        return {field.name: np.round(getattr(self, field.name), 6).tolist() for field in fields(self)}
+
+    def likelihood(self, annotator: np.ndarray, label: np.ndarray) -> np.ndarray:
+        """For each annotator and label given, the chance under each class that this is their own answer."""
+        form = self._form
+        chance = form.leaning[annotator, label][:, None] * form.mistakes.T[label] / form.total[annotator]
+        chance[np.arange(len(label)), label] = form.right[annotator, label]
+        if not self.counts.size:
+            return chance
+        seen = self.counts.sum(axis=1)
+        return (self.counts[annotator, label] + HYPER.form_strength * chance) / (seen[annotator] + HYPER.form_strength)
+
+    def evidence(self, votes: Votes) -> np.ndarray:
+        """Tasks by classes: the log-likelihood of the votes, taken as the annotators' own answers."""
+        return votes.pairs.matrix @ log(self.likelihood(votes.pairs.annotator, votes.pairs.label))
+
+    def accepted_evidence(self, accepted: Votes) -> np.ndarray:
+        """Tasks by classes: the log-likelihood of unchanged prefills."""
+        pairs = accepted.pairs
+        copying = self.copying[pairs.annotator, None]
+        return pairs.matrix @ log(copying + (1 - copying) * self.likelihood(pairs.annotator, pairs.label))
+
+    def accuracy(self, shares: np.ndarray) -> np.ndarray:
+        """How often each annotator's own answer is right, where classes occur in these shares."""
+        right = self._form.right
+        if self.counts.size:
+            own = np.einsum("acc->ac", self.counts)
+            right = (own + HYPER.form_strength * right) / (self.counts.sum(axis=1) + HYPER.form_strength)
+        return right @ shares
+
+    def typical(self, activity: np.ndarray) -> np.ndarray:
+        """Classes by labels: the confusions of the next vote, if annotators take part as in `activity`."""
+        form = self._form
+        weights = (activity + 1) / (activity + 1).sum()
+        if not len(activity):
+            return np.exp(self.base)
+        return form.mistakes * ((weights[:, None] / form.total).T @ form.leaning) + np.diag(weights @ form.right)
+
+    def updated(self, own: Votes, accepted: Votes, posterior: np.ndarray, *, shared: float = 1) -> "AnnotatorModel":
+        """One M-step: a Newton step on each group of parameters. The rows of `posterior` may carry weights.
+
+        Confusions between classes take only `shared` of their step, as lone votes cannot tell them from a model's.
+        """
+        annotator = own.pairs.annotator
+        label = own.pairs.label
+        counts = own.pairs.matrix.T @ posterior
+        if len(accepted):
+            pairs = accepted.pairs
+            copying = self.copying[pairs.annotator, None]
+            examined = own_share(copying, self.likelihood(pairs.annotator, pairs.label))
+            counts = np.vstack([counts, (pairs.matrix.T @ posterior) * examined])
+            annotator = np.concatenate([annotator, pairs.annotator])
+            label = np.concatenate([label, pairs.label])
+        people, size = self.bias.shape
+        seen = group_sum(annotator, counts, people)
+        cell = annotator * size + label
+        right = np.bincount(annotator, counts[np.arange(len(label)), label], people)
+        said = np.bincount(cell, row_sums(counts), people * size).reshape(people, size)
+        model = self._with_skill(seen, right)._with_bias(seen, said)
+        pattern = model._next_pattern(seen, group_sum(label, counts, size).T)
+        counts = group_sum(cell, counts, people * size).reshape(self.counts.shape) if self.counts.size else self.counts
+        return replace(
+            model,
+            pattern=self.pattern + shared * (pattern - self.pattern),
+            counts=self.counts + shared * (counts - self.counts),
+        )
+
+    def with_skills(self, own: Votes, posterior: np.ndarray) -> "AnnotatorModel":
+        """One M-step for the skills alone."""
+        right = np.bincount(own.annotator, posterior[own.task, own.label], own.n_annotators)
+        return self._with_skill(group_sum(own.pairs.annotator, own.pairs.matrix.T @ posterior, own.n_annotators), right)
+
+    def raised(self, rise: float) -> "AnnotatorModel":
+        """The crowd with everyone's skill higher by `rise`."""
+        return replace(self, level=self.level + rise, skill=self.skill + rise)
+
+    def log_prior(self) -> float:
+        """Of the annotators' skills and biases, up to a constant."""
+        return (
+            -float(
+                np.square((self.skill - self.level) / HYPER.skill_width).sum()
+                + np.square(self.bias / HYPER.bias_width).sum()
+            )
+            / 2
+        )
+
+    @cached_property
+    def _form(self) -> "_Form":
+        leaning = np.exp(self.bias)
+        shared = np.exp(self.base + self.pattern)
+        mistakes = shared - np.diag(np.diag(shared))
+        right = leaning * np.diag(shared) * np.exp(self.skill)[:, None]
+        total = leaning @ mistakes.T + right
+        return _Form(leaning, mistakes, right / total, total)
+
+    def _with_skill(self, seen: np.ndarray, right: np.ndarray) -> "AnnotatorModel":
+        expected = seen * self._form.right
+        surplus = right - row_sums(expected)
+        variance = row_sums(expected * (1 - self._form.right))
+        # The level moves with the skills solved out, since the two are nearly interchangeable.
+        slack = 1 / (1 + variance * HYPER.skill_width**2)
+        pull = slack @ (surplus + variance * (self.skill - self.level))
+        level = float(_newton(np.array(self.level), pull, slack @ variance, HYPER.level_width))
+        return replace(
+            self, level=level, skill=level + _newton(self.skill - level, surplus, variance, HYPER.skill_width)
+        )
+
+    def _with_bias(self, seen: np.ndarray, said: np.ndarray) -> "AnnotatorModel":
+        form = self._form
+        size = said.shape[1]
+        expected = form.leaning * (seen / form.total @ form.mistakes) + seen * form.right
+        squares = form.leaning**2 * (seen / form.total**2 @ form.mistakes**2) + seen * form.right**2
+        variance = (expected - squares) * size / (size - 1)  # the labels compete, so each moves less than alone
+        return replace(self, bias=_newton(self.bias, said - expected, variance, HYPER.bias_width))
+
+    def _next_pattern(self, seen: np.ndarray, pooled: np.ndarray) -> np.ndarray:
+        form = self._form
+        size = len(pooled)
+        expected = form.mistakes * ((seen / form.total).T @ form.leaning) + np.diag((seen * form.right).sum(axis=0))
+        squares = form.mistakes**2 * ((seen / form.total**2).T @ form.leaning**2)
+        variance = (expected - squares - np.diag((seen * form.right**2).sum(axis=0))) * size / (size - 1)
+        return _newton(self.pattern, pooled - expected, variance, HYPER.pattern_width)
+
+
+@dataclass(frozen=True)
+class _Form:
+    """The log-linear form in factors, which take annotators times classes of memory and not classes².
+
+    A wrong vote has probability `leaning[a, v] * mistakes[c, v] / total[a, c]`, and a right one `right[a, c]`.
+    """
+
+    leaning: np.ndarray
+    mistakes: np.ndarray
+    right: np.ndarray
+    total: np.ndarray
+
+
+def saved_rows(saved: list[Any], known: np.ndarray, newcomer: np.ndarray) -> np.ndarray:
+    """The entries of a saved list at the `known` places, and `newcomer` for `NONE`."""
+    rows = [newcomer if place == NONE else np.reshape(saved[place], newcomer.shape) for place in known]
+    return np.array(rows, float).reshape(len(known), *newcomer.shape)
+
+
+def _newton(value: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, width: float) -> np.ndarray:
+    return value + np.clip((gradient - value / width**2) / (curvature + 1 / width**2), -1, 1)

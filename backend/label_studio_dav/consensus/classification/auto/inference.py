@@ -1,0 +1,90 @@
+"""What the default model infers of each task and annotator, from a fresh fit or an earlier one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from label_studio_dav.consensus.classification.auto.anchoring import anchoring_columns
+from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
+from label_studio_dav.consensus.classification.auto.learning import AutoFit, fit_auto
+from label_studio_dav.consensus.classification.auto.model import AutoModel
+from label_studio_dav.consensus.classification.method import MethodInput, MethodOutput
+from label_studio_dav.consensus.core.array_ops import column_means, log, normalise, row_sums, softmax
+from label_studio_dav.consensus.core.em import Convergence
+from label_studio_dav.consensus.core.learned import LearnedState
+from label_studio_dav.consensus.core.priority import priority
+from label_studio_dav.consensus.core.votes import Votes
+from label_studio_dav.consensus.voters.sources import DomainSources
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What is inferred of each task, leaving its own gold aside. Matrices are tasks by classes.
+
+    Attributes:
+        posterior: Tempered, so that it can serve as a confidence.
+        domain: The domain vote, NaN where there is none.
+        domain_alone: The posterior of a task that has only its domain vote.
+        annotators: Columns with a value for each annotator.
+        alpha0: What the domain vote is worth, in votes.
+        weights: Each voter's share of the domain vote.
+    """
+
+    posterior: np.ndarray
+    domain: np.ndarray | None
+    domain_alone: np.ndarray | None
+    priority: np.ndarray
+    annotators: dict[str, np.ndarray]
+    alpha0: float | None
+    weights: dict[str, float]
+    convergence: Convergence | None
+
+
+def infer(votes: Votes, sources: DomainSources, state: LearnedState, *, quick: bool = False) -> Inference:
+    """Learn the model, or take it from `state`, and apply it. `quick` is as in `fit_auto`."""
+    if votes.n_classes == 1:  # people can still be wrong, so there is a class that nobody chose
+        found = infer(replace(votes, n_classes=2), DomainSources(sources.keys), state, quick=quick)
+        return replace(found, posterior=found.posterior[:, :1])
+    if state.places is None:
+        fit = fit_auto(votes, sources, quick=quick)
+        state.shared("model", fit.model.to_json)
+    else:
+        fit = AutoFit(AutoModel.from_json(state["model"], state.places), sources.given, {})
+
+    model = fit.model
+    domain = fit.domain
+    posterior = model.posterior(votes, domain)
+    alone = None
+    if domain is not None:
+        alone = np.where(np.isnan(domain), np.nan, model.tempered(softmax(model.content_prior(domain)), 1))
+    annotators = {"accuracy": model.annotators.accuracy(model.shares)}
+    if len(votes.prefilled):
+        independent = model.without_prefills(votes, model.prior(votes, domain))
+        annotators |= anchoring_columns(votes, model.annotators, independent, alone)
+    return Inference(
+        posterior=model.tempered(posterior, np.where(votes.per_task > 0, HYPER.caution, 1)),
+        domain=domain,
+        domain_alone=alone,
+        priority=priority(posterior, model.confusion),
+        annotators=annotators,
+        alpha0=state.shared("domain_worth", lambda: None if domain is None else _worth(model, domain)),
+        weights=fit.weights,
+        convergence=fit.convergence,
+    )
+
+
+def auto(given: MethodInput) -> MethodOutput:
+    """The method `auto`: the default model's own posterior."""
+    return MethodOutput(normalise(given.posterior))
+
+
+def _worth(model: AutoModel, domain: np.ndarray) -> float:
+    """The number of typical votes that would leave as little doubt as the domain vote does."""
+    prior = softmax(model.content_prior(domain[~np.isnan(domain[:, 0])][:20_000]))
+    shares = column_means(prior)
+    joint = shares[:, None] * model.confusion
+    before = -shares @ log(shares)
+    after_content = -row_sums(prior * log(prior)).mean()
+    after_vote = -(joint * log(joint / joint.sum(axis=0))).sum()
+    left = np.clip(np.array([after_content, after_vote]) / max(before, 1e-9), 1e-3, [1, 0.99])
+    return round(abs(float(np.log(left[0]) / np.log(left[1]))), 2)

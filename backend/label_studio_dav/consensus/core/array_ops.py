@@ -1,0 +1,92 @@
+"""Operations on rows of probabilities and on groups of entries. NumPy reduces short rows slowly, so we go by column."""
+
+from functools import reduce
+
+import numpy as np
+from scipy import sparse
+
+TINY = 1e-12
+_SHORT = 16
+_BLOCK = 8192  # rows that stay in the processor's cache
+
+
+def row_sums(matrix: np.ndarray) -> np.ndarray:
+    """The sum of each row."""
+    return matrix @ np.ones(matrix.shape[1], matrix.dtype)
+
+
+def column_means(matrix: np.ndarray) -> np.ndarray:
+    """The mean of each column."""
+    return np.full(len(matrix), 1 / len(matrix)) @ matrix
+
+
+def row_maxima(matrix: np.ndarray) -> np.ndarray:
+    """The largest entry of each row."""
+    return reduce(np.maximum, matrix.T) if matrix.shape[1] <= _SHORT else matrix.max(axis=1)
+
+
+def normalise(weights: np.ndarray) -> np.ndarray:
+    """Rows that sum to 1; a row of zeros becomes uniform."""
+    totals = row_sums(weights)
+    shares = weights / np.where(totals == 0, 1, totals)[:, None]
+    shares[totals == 0] = 1 / weights.shape[1]
+    return shares
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Probabilities from rows of log weights."""
+    shares = np.empty(scores.shape, scores.dtype)
+    for start in range(0, len(scores), _BLOCK):
+        weights = np.array(scores[start : start + _BLOCK].T, order="C" if scores.shape[1] <= _SHORT else "K")
+        weights -= weights.max(axis=0)
+        np.exp(weights, out=weights)
+        weights /= weights.sum(axis=0)
+        shares[start : start + _BLOCK] = weights.T
+    return shares
+
+
+def log(probabilities: np.ndarray) -> np.ndarray:
+    """The logarithm, finite at 0."""
+    return np.log(np.maximum(probabilities, TINY))
+
+
+def group_sum(group: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """The sum of `values`, or of their rows, in each of `size` groups."""
+    if np.ndim(values) == 1:
+        return np.bincount(group, values, size).astype(float, copy=False)
+    count = len(group)
+    return sparse.csc_array((np.ones(count, values.dtype), group, np.arange(count + 1)), shape=(size, count)) @ values
+
+
+def ranges(start: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ranges of these starts and lengths, end to end: each number's range, and the number."""
+    owner = np.arange(len(start)).repeat(length)
+    return owner, np.arange(len(owner)) + (start - np.cumsum(length) + length)[owner]
+
+
+def group_argmax(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
+    """The position of the highest score in each group that occurs, in the order of the groups.
+
+    Later `scores` break ties, and then the last position wins. Rounding errors are not differences.
+    """
+    order = np.lexsort((*(np.round(score, 9) for score in reversed(scores)), group))
+    return order[np.diff(group[order], append=-1) != 0]
+
+
+def group_mode(group: np.ndarray, option: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A weighted vote in each group that occurs: the position of one vote for the winner, and the winner's weight."""
+    _, first, same = np.unique(group * (option.max(initial=0) + 1) + option, return_index=True, return_inverse=True)
+    support = group_sum(same, weight, len(first))
+    best = group_argmax(group[first], support)
+    return first[best], support[best]
+
+
+def group_median(group: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The weighted median of each group that occurs; midway between two values where the weight splits evenly."""
+    order = np.lexsort((values, group))
+    _, member = np.unique(group[order], return_inverse=True)
+    running = np.cumsum(weight[order] / np.bincount(member, weight[order])[member])
+    middle = np.arange(member.max(initial=-1) + 1) + 0.5
+    low = np.searchsorted(running, middle - 1e-7)
+    high = np.searchsorted(running, middle + 1e-7)
+    return (values[order[low]] + values[order[high]]) / 2

@@ -1,0 +1,1 @@
+"""Figures about annotators and labels: agreement, accuracy and intervals."""
