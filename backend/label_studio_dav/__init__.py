@@ -1,19 +1,21 @@
 """Consensus labels from annotators' votes and a model of the content. Start with `aggregate`."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from label_studio_dav.errors import DavError, InputError
 
 if TYPE_CHECKING:
     from label_studio_dav.aggregation import aggregate
+    from label_studio_dav.certification import certify
 
-__all__ = ["DavError", "InputError", "aggregate"]
+__all__ = ["DavError", "InputError", "aggregate", "certify"]
+
+_MODULES = {"aggregate": "aggregation", "certify": "certification"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the command line starts without pandas and SciPy.
-    if name == "aggregate":
-        from label_studio_dav.aggregation import aggregate
-
-        return aggregate
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
