@@ -239,8 +239,8 @@ def config_changed_during_a_pass(scene):
 def other_projects_broken_or_deleted(scene):
     broken, deleted = scene.site.project(), scene.site.project()
     for project in (broken, deleted):
-        project.add(planted(3)[0], [["cat"]] * 3)
         connection.connect(scene.service.context, project.id, scene.hooks.url, {"fields": ["missing"]})
+        project.add(planted(3)[0], [["cat"]] * 3)  # only now can it be seen that no task has that field
     scene.site.call("DELETE", f"projects/{deleted.id}/")
     scene.service.until(broken, lambda: "'missing'" in (scene.service.status(broken)["error"] or ""))
     scene.service.until(deleted, lambda: not scene.service.status(deleted)["connected"])

@@ -55,7 +55,7 @@ def test_from_connect_to_a_prefilled_task(site, backend, page):
     assert "alpha0 cannot be -1" in backend.run("configure", project.id, "--set", "alpha0=-1", code=1)
     (status,) = json.loads(backend.run("status", "--json"))["projects"]
     assert status["settings"]["alpha0"] == 4
-    assert "alpha0 cannot be -1" in status["warnings"][0]
+    assert status["warnings"] == []
 
     backend.settle(project)
     site.log_in(page)

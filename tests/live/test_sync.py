@@ -101,7 +101,7 @@ def test_a_backend_added_by_hand_works_and_can_be_deleted_by_hand(site, service)
 
     site.call("DELETE", f"ml/{backend}")
     service.context.store.request([(project.id, "settings")])
-    service.until(project, lambda: service.status(project)["activity"] == "disconnected")
+    service.until(project, lambda: service.status(project)["activity"] == "detached")
 
 
 def test_a_stored_prefill_follows_a_refit(site, service):

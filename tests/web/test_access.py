@@ -81,6 +81,13 @@ def test_signing_out_and_a_new_password_end_a_session(console):
     assert (cookie.http_only, cookie.same_site) == (True, "Lax")
     console.client.post("/console/logout", data={"csrf_token": hidden(console.get("/"), "csrf_token")})
     assert console.client.get("/console/").status_code == 303
+    copy = create_app(console.context, None).test_client()
+    copy.set_cookie("dav_console", cookie.value, path="/console")
+    assert copy.get("/console/").status_code == 303
+
+    console.log_in(console.client, old)
+    cookie = console.client.get_cookie("dav_console", path="/console")
+    assert console.client.get("/console/").status_code == 200
     assert access.console_password(console.context.store, renew=True) != old
     restarted = create_app(console.context, None).test_client()
     restarted.set_cookie("dav_console", cookie.value, path="/console")
@@ -133,4 +140,4 @@ def test_waiting_for_label_studio_cannot_take_every_thread(console, monkeypatch)
     answered.set()
     for visit in visits:
         visit.join()
-    assert "No problem found" in console.get("/doctor")
+    assert "Check again" in console.get("/doctor")

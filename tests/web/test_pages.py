@@ -141,10 +141,10 @@ def test_the_form_has_every_setting_and_names_a_bad_value(console):
     assert all(f'name="{name}"' in page for name in ProjectSettings.model_fields)
     reply = console.post("/settings", target_accuracy="95", **{"was.target_accuracy": "0.95"})
     assert reply.status_code == 400
-    assert "target_accuracy cannot be 95" in reply.text
+    assert "“Target accuracy” cannot be 95" in reply.text
     assert 'name="target_accuracy" value="95"' in reply.text
     for value in ("-1", "nan", "heavy"):
-        assert "alpha0 cannot be" in console.post("/settings/alpha0", alpha0=value).text
+        assert "“α₀” cannot be" in console.post("/settings/alpha0", alpha0=value).text
     assert "would change" in console.ready("/settings/alpha0?alpha0=0.25")
     assert console.stored.get("refused") is None
 

@@ -9,6 +9,7 @@ from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.reports.health import condition
 from label_studio_dav.reports.status import config_warnings, selection_warning
 from label_studio_dav.studio.client import StudioError
 from label_studio_dav.studio.config import parse_config
@@ -38,20 +39,31 @@ _GUARDS = {"ml/": "ML_BLOCK_LOCAL_IP", "webhooks/": "SSRF_PROTECTION_ENABLED"}
 
 
 def diagnose(context: Context, project: int | None = None, backend_url: str | None = None) -> list[Finding]:
-    """Check the token, an address that is yet to be connected, and one project or all connected ones."""
+    """Check the store, the token, an address that is yet to be connected, and one project or all listed ones."""
+    if fault := context.store.database.fault(try_writing=True):
+        return [Finding("error", fault)]
     try:
         context.studio.call("GET", "current-user/whoami")
     except DavError as error:
         return [Finding("error", str(error))]
     findings = address_findings(context, backend_url) if backend_url else []
-    known = [each for each in context.store.projects() if State.load(context.store.project(each)).connected]
-    for each in known if project is None else [project]:
-        try:
-            found = list(_project_findings(context, each))
-        except DavError as error:
-            found = [Finding("error", str(error))]
+    for each in context.store.projects() if project is None else [project]:
+        stored = context.store.project(each)
+        state = State.load(stored)
+        now = condition(stored, state, behind=False)
+        found = [Finding("error", now.error)] if now.error else []
+        if not state.detached and (state.connected or project is not None):
+            found += [f for f in setup_findings(context, each) if f.problem not in (now.error or "")]
         findings += [Finding(f.level, f.problem, f.fix, each) for f in found if f not in findings]
     return findings
+
+
+def setup_findings(context: Context, project: int) -> list[Finding]:
+    """What is wrong with one project in Label Studio, whatever the worker has made of it so far."""
+    try:
+        return list(_project_findings(context, project))
+    except DavError as error:
+        return [Finding("error", str(error))]
 
 
 def address_findings(context: Context, backend_url: str) -> list[Finding]:

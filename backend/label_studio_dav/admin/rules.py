@@ -47,7 +47,7 @@ def _editable(context: Context, project: int) -> dict[str, Any]:
 
 def _save(context: Context, project: int, rules: dict[str, Any]) -> None:
     context.store.project(project).put(rules=rules)
-    context.store.request([(project, "tasks")])
+    context.store.request([(project, "rules")])
 
 
 def _day(text: str) -> str | None:

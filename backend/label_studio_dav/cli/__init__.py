@@ -18,6 +18,7 @@ for command in (
     demo.demo,
     service.serve,
     service.worker,
+    service.secrets,
     projects.connect,
     projects.configure,
     projects.disconnect,

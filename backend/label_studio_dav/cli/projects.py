@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from label_studio_dav.errors import DavError
+
 _ID = "The number in the project's address in Label Studio."
 Project = Annotated[int, typer.Argument(metavar="PROJECT_ID", min=1, max=2**62, help=_ID)]
 AnyProject = Annotated[
@@ -18,14 +20,16 @@ def connect(
 ) -> None:
     """Add the backend and its webhook to a project. `serve` must be running."""
     from label_studio_dav.admin import connection
-    from label_studio_dav.admin.doctor import diagnose
+    from label_studio_dav.admin.doctor import setup_findings
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.settings import parse_assignments
 
     context = Context()
-    connection.connect(context, project, backend_url, parse_assignments(assignments or []))
+    notes = connection.connect(context, project, backend_url, parse_assignments(assignments or []))
     typer.echo(f"Project {project} is connected. Follow it with: label-studio-dav status {project}")
-    for finding in diagnose(context, project):
+    for note in notes:
+        typer.echo(note)
+    for finding in setup_findings(context, project):
         typer.echo(f"{finding.level.capitalize()}: {finding}")
 
 
@@ -45,22 +49,31 @@ def disconnect(
         bool, typer.Option("--keep-predictions", help="Leave our predictions in place.")
     ] = False,
 ) -> None:
-    """Undo what we changed in a project. Annotations are untouched, and review decisions are kept."""
-    from label_studio_dav.admin import connection
+    """Undo what we changed in a project. Annotations are untouched, and review decisions and settings are kept."""
     from label_studio_dav.cli.progress import show_progress
+    from label_studio_dav.jobs.runner import run_and_wait
     from label_studio_dav.pipeline.context import Context
+    from label_studio_dav.store.jobs import DISCONNECT, JobKey
 
+    context = Context()
+    if project not in context.store.projects():
+        context.studio.project(project)  # a slip of the finger must not leave a job behind
+    options = {"keep_predictions": keep_predictions}
     with show_progress() as report_progress:
-        connection.disconnect(Context(), project, keep_predictions=keep_predictions, report_progress=report_progress)
+        error = run_and_wait(context, JobKey(project, DISCONNECT), options, report_progress)
+    if error:
+        raise DavError(f"{error} Once that is solved, `serve` finishes disconnecting, or you can run this again.")
     typer.echo(f"Project {project} is disconnected.")
 
 
 def doctor(project: AnyProject = None, backend_url: Annotated[str | None, _URL] = None) -> None:
     """Find what is wrong with the set-up, and say how to fix it. Exits with 1 if there is an error."""
-    from label_studio_dav.admin.doctor import diagnose
+    from label_studio_dav.admin.doctor import Finding, diagnose
     from label_studio_dav.pipeline.context import Context
 
-    findings = diagnose(Context(), project, backend_url)
+    context = Context()
+    damage = context.store.database.damage()
+    findings = [Finding("error", damage)] if damage else diagnose(context, project, backend_url)
     for finding in findings:
         where = "" if finding.project is None else f" in project {finding.project}"
         typer.echo(f"{finding.level.capitalize()}{where}: {finding.problem}")

@@ -29,18 +29,34 @@ def run_server(host: str, port: int, backend: "type[Backend]", new_password: boo
     from label_studio_dav.web.console.access import console_password
 
     context = Context()
+    is_first_start = not context.store.has_secret("console")
     password = console_password(context.store, renew=new_password)
     name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     address = f"http://{name}:{port}"
 
     def ready() -> None:
-        typer.echo(f"Backend URL: {address}/{context.secret}")
+        """What a service prints ends up in its log, so a secret is printed only when it is new."""
+        typer.echo(f"Backend URL: {address}/{context.secret if is_first_start else 'SECRET'}")
         typer.echo(
             f"Add it on a project's Model page, or run: label-studio-dav connect PROJECT_ID --backend-url {address}"
         )
-        typer.echo(f"Console: {address}{PATH}/ with the password {password}")
+        shown = f" with the password {password}" if is_first_start or new_password else ""
+        typer.echo(f"Console: {address}{PATH}/{shown}")
+        typer.echo("To see the backend's secret and the console's password, run: label-studio-dav secrets")
 
     server.serve(context, host, port, ready, backend)
+
+
+def secrets() -> None:
+    """Show the console's password and the secret that ends the backend URL. `serve` prints them only once."""
+    from label_studio_dav.pipeline.context import Context
+    from label_studio_dav.web.console.access import console_password
+
+    context = Context()
+    if not context.store.has_secret("console"):
+        raise DavError("`serve` has never run on this store. Start it, or check DAV_DATA_DIR and DAV_DATABASE_URL.")
+    typer.echo(f"Backend secret: {context.secret}")
+    typer.echo(f"Console password: {console_password(context.store)}")
 
 
 def worker() -> None:

@@ -38,7 +38,7 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
     if status["error"]:
         yield f"  Error: {status['error']}"
     yield from (f"  Warning: {warning}" for warning in status["warnings"])
-    if not status["fitted_at"]:
+    if not (status["connected"] and status["fitted_at"]):
         return
     yield f"  Read {_when(status['synced_at'])}; fitted {_when(status['fitted_at'])}."
     yield "  {tasks:,} tasks: {settled:,} settled, {open:,} open, {disputed:,} disputed.".format(**status)

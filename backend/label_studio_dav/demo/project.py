@@ -82,8 +82,8 @@ def _fill(studio: Studio, digits: list[Digit], tell: Tell) -> tuple[int, dict[in
 
 def _wait(service: LocalService, project: int, tell: Tell) -> None:
     stored = service.context.store.project(project)
-    while (health := project_health(stored, state := State.load(stored)))["activity"] != "current":
-        if service.server.poll() is not None or state.health.failures >= _MOST_FAILURES:
+    while (health := project_health(stored, State.load(stored)))["activity"] != "current":
+        if service.server.poll() is not None or stored.job().failures >= _MOST_FAILURES:
             raise DavError(
                 f"The backend failed. The end of its log:\n{service.log.read_text(errors='replace')[-2000:]}"
             )

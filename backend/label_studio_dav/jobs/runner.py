@@ -43,8 +43,9 @@ def run_job(context: Context, key: JobKey, on_progress: Callable[[str], None] | 
 def run_and_wait(context: Context, key: JobKey, argument: Any, report_progress: Callable[[str], None]) -> str | None:
     """For a command: ask for a job, run it here unless a worker is quicker, and return its error if it has one."""
     jobs = context.store.jobs
+    earlier = jobs.get(key).finished_at
     jobs.ask(key, argument)
-    while (job := jobs.get(key)).asked_at is not None or job.lease_owner is not None:
+    while (job := jobs.get(key)).pending and (job.asked_at or job.finished_at == earlier):
         if job.running:
             report_progress(job.progress or "Waiting for the worker")
         else:

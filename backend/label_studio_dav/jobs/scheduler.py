@@ -6,15 +6,19 @@ with the process is made up for by the next poll.
 
 import logging
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.jobs import Queue
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.state import State, digest
-from label_studio_dav.reports.status import record_refusal
+from label_studio_dav.reports.health import record_refusal
 
 TICK_SECONDS = 0.1
+SETUPS_IN_A_SAVE = 3
+"""Saving the Model page calls `/setup` thrice in a row. That is the only sign of a refused value having been put back,
+since the settings are then as they were. An annotator's calls look the same, but have webhooks between them."""
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +29,8 @@ class Scheduler:
     def __init__(self, context: Context, queue: Queue) -> None:
         self._store, self._queue = context.store, queue
         self._hints: set[tuple[int | None, str, str]] = set()
+        self._refusals: dict[int, tuple[str, str] | None] = {}  # a digest and a message, or None to forget them
+        self._valid_in_a_row: dict[int, int] = {}  # by project, since a refusal or a webhook
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
@@ -42,18 +48,29 @@ class Scheduler:
     def changed(self, project: int | None) -> None:
         """Something has changed in a project, or in one that we cannot name."""
         self._hint(project, "tasks")
+        with self._lock:
+            if project in self._valid_in_a_row:
+                self._valid_in_a_row[project] = 0
 
     def retrain(self, project: int) -> None:
         """Read everything again, and refit."""
         self._hint(project, "everything")
 
     def saw_settings(self, project: int, extra_params: Any) -> None:
-        """Label Studio sent valid extra parameters. They are read only if they are new, as reading sends them again."""
+        """Label Studio sent valid extra parameters. They are read only if they are new."""
         self._hint(project, "settings", digest(extra_params))
+        with self._lock:
+            if project in self._valid_in_a_row:
+                self._valid_in_a_row[project] += 1
+                if self._valid_in_a_row[project] >= SETUPS_IN_A_SAVE:
+                    del self._valid_in_a_row[project]
+                    self._refusals[project] = None
 
-    def refused_settings(self, project: int, message: str) -> None:
+    def refused_settings(self, project: int, extra_params: Any, message: str) -> None:
         """Label Studio sent invalid extra parameters."""
-        self._hint(project, "refused", message)
+        with self._lock:
+            self._refusals[project] = digest(extra_params), message
+            self._valid_in_a_row[project] = 0
 
     def _hint(self, project: int | None, what: str, detail: str = "") -> None:
         with self._lock:
@@ -76,18 +93,36 @@ class Scheduler:
     def _store_hints(self) -> None:
         with self._lock:
             hints, self._hints = self._hints, set()
-        wishes = set()
-        for named, what, detail in hints:
-            for project in self._store.projects() if named is None else [named]:
-                stored = self._store.project(project)
-                state = State.load(stored)
-                if what == "refused":
-                    record_refusal(stored, detail)
-                elif (
-                    detail not in state.backend.seen_params
-                    if what == "settings"
-                    else state.connected or stored.job().running
-                ):
-                    wishes.add((project, what))
-        if wishes:
-            self._store.request(sorted(wishes))
+            refusals, self._refusals = self._refusals, {}
+        try:
+            wishes = {wish for hint in hints for wish in self._wishes(*hint)}
+            for project, refusal in refusals.items():
+                wishes.update(self._store_refusal(project, refusal))
+            if wishes:
+                self._store.request(sorted(wishes))
+        except Exception:
+            with self._lock:  # for when the store is back
+                self._hints |= hints
+                self._refusals = refusals | self._refusals
+            raise
+
+    def _wishes(self, named: int | None, what: str, detail: str) -> Iterator[tuple[int, str]]:
+        for project in self._store.projects() if named is None else [named]:
+            stored = self._store.project(project)
+            state = State.load(stored)
+            if what == "settings":
+                wanted = detail not in state.backend.seen_params or not state.connected
+            else:
+                wanted = state.connected or (stored.job().pending and not state.detached)
+            if wanted:
+                yield project, what
+
+    def _store_refusal(self, project: int, refusal: tuple[str, str] | None) -> list[tuple[int, str]]:
+        stored = self._store.project(project)
+        state = State.load(stored)
+        if refusal is None:
+            record_refusal(stored, None)
+        elif refusal[0] not in state.backend.seen_params:  # else they are the saved ones, and the pass says so
+            record_refusal(stored, refusal[1])
+            return [] if state.connected else [(project, "tasks")]  # which gets it a name, and into the list
+        return []

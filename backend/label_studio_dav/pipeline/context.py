@@ -66,7 +66,7 @@ class Run:
         self.id = lease.job.key.project
         self.stored = context.store.project(self.id)
         self.state = State.load(self.stored)
-        self.state.health.failures, self.state.health.error = lease.job.failures, lease.job.error
+        self.state.health.failures = lease.job.failures
         self.touched: list[int] = []
         self._lease = lease
         self._seen_at = self.stored.get("saved_at") or 0.0

@@ -23,7 +23,6 @@ def run_pass(context: Context, lease: Lease) -> None:
         take_requests(run)
         _work(run)
     finally:
-        run.state.health.passed_at = time.time()
         run.save()
 
 
@@ -33,6 +32,8 @@ def take_requests(run: Run) -> None:
     wanted = {request.what for request in requests}
     if "settings" in wanted:
         state.backend.read_at = 0
+    if "rules" in wanted:
+        state.fit.inputs = ""
     if "everything" in wanted:
         state.backend.read_at, state.fit.inputs = 0, ""
         state.sync.scan_after = 0 if state.sync.mirrored else state.sync.scan_after
@@ -47,9 +48,10 @@ def take_requests(run: Run) -> None:
 
 def _work(run: Run) -> None:
     read_project(run)
-    if not (run.state.connected or run.state.queue.steered):
+    if run.state.connected or run.state.detached:
+        run.again(run.context.environment.poll_seconds)
+    if run.state.project.missing or not (run.state.connected or run.state.queue.steered):
         return
-    run.again(run.context.environment.poll_seconds)
     sync.read_tasks(run)
     if not run.state.sync.mirrored:
         return

@@ -1,13 +1,12 @@
 """Read a project's own settings, and ours in it."""
 
 import time
+from datetime import timedelta
 
-from label_studio_dav.errors import DavError, InputError
+from label_studio_dav.pipeline.backend import read_backend
 from label_studio_dav.pipeline.context import Run
-from label_studio_dav.pipeline.options import checked_settings
-from label_studio_dav.pipeline.state import ProjectState, State, Stream, digest
-from label_studio_dav.pipeline.sync import forget_tasks
-from label_studio_dav.settings import extra_parameters
+from label_studio_dav.pipeline.state import ProjectState, State, Stream
+from label_studio_dav.store.jobs import CLOCK_SLACK
 from label_studio_dav.studio.client import StudioError
 from label_studio_dav.studio.config import parse_config
 
@@ -17,12 +16,11 @@ def read_project(run: Run) -> None:
     try:
         project = run.studio.project(run.id)
     except StudioError as error:
-        if error.status == 404 and run.state.project.created_at:
-            run.state.connected = run.state.queue.steered = False
-            forget_tasks(run)
-        if error.status == 404:
-            return
-        raise
+        if error.status != 404:
+            raise
+        # Nothing is dropped, since a token of another organisation gets the same answer.
+        run.state.connected, run.state.project.missing, run.state.backend.read_at = False, True, 0
+        return
     if project["created_at"] != run.state.project.created_at:
         run.stored.clear()
         run.state = State(project=ProjectState(created_at=project["created_at"]))
@@ -32,6 +30,7 @@ def read_project(run: Run) -> None:
         state.sync.scan_after = 0  # Label Studio has rewritten overlaps without a trace
     if project["label_config"] != state.project.label_config:
         state.backend.read_at = 0
+        state.fit.inputs = ""  # so that figures about the consensus wait for the refit
     if project["label_config"] != state.project.label_config or not state.history.since:
         old, new = (parse_config(xml or "<View/>") for xml in (state.project.label_config, project["label_config"]))
         state.history.record_edit(old, new, run.studio.clock)
@@ -39,24 +38,17 @@ def read_project(run: Run) -> None:
     state.project.overlap, state.project.model_version = project["maximum_annotations"], project["model_version"]
     state.project.stream = Stream.model_validate(project)
     state.project.shows_predictions = project["show_collab_predictions"]
-    is_due = time.time() - state.backend.read_at >= run.context.environment.poll_seconds
-    if not state.backend.read_at or (
-        is_due and time.time() >= state.sync.importing_until
-    ):  # this read writes there too
-        _read_settings(run)
+    state.project.missing = False
+    if state.sync.cursor and (state.sync.cursor - run.studio.clock).total_seconds() > CLOCK_SLACK:
+        # Its clock has been set back, so what has changed since bears an earlier time than our latest read.
+        state.sync.cursor = run.studio.clock - timedelta(seconds=run.context.environment.poll_seconds + 60)
+        state.sync.scan_after = 0
+    if _is_backend_due(run):
+        read_backend(run)
+    if state.connected and state.backend.watch_until:
+        run.again(state.backend.watch_until - time.time())
 
 
-def _read_settings(run: Run) -> None:
-    state = run.state
-    ours = [backend for backend in run.studio.backends(run.id) if run.context.is_ours(backend)]
-    state.connected, state.backend.seen_params = bool(ours), [digest(backend["extra_params"]) for backend in ours]
-    if ours:
-        state.backend.title, state.project.users = ours[0]["title"] or "", run.studio.users()
-        try:
-            checked_settings(ours[0]["extra_params"], state.project.label_config)
-        except InputError as error:
-            raise DavError(f"The settings saved in Label Studio cannot be used. {error}") from None
-        if (saved := extra_parameters(ours[0]["extra_params"])) != state.backend.extra_params:
-            state.backend.extra_params = saved
-            run.stored.put(refused=None)
-    state.backend.read_at = time.time()
+def _is_backend_due(run: Run) -> bool:
+    backend, now = run.state.backend, time.time()
+    return now - backend.read_at >= run.context.environment.poll_seconds or 0 < backend.watch_until <= now

@@ -12,6 +12,7 @@ from label_studio_dav.files import write_table
 from label_studio_dav.files.output import PROBABILITY
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.reports.health import condition
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Config, Question
 from label_studio_dav.studio.remarks import task_remarks
@@ -40,8 +41,8 @@ def export_project(
     state = State.load(stored)
     if not (state.sync.mirrored and state.fit.finished_at):
         raise DavError(f"Project {project} has no consensus yet. `label-studio-dav status` shows how far it is.")
-    if state.health.error:
-        notes.append(f"The labels may be out of date. {state.health.error}")
+    if error := condition(stored, state, behind=False).error:
+        notes.append(f"The labels may be out of date. {error}")
     config = state.config
     importing = (format or Path(str(target)).suffix.removeprefix(".")).lower() == "json"
     parts, results = [], {}
@@ -77,11 +78,10 @@ def _catch_up(stored: ProjectStore, tell: Callable[[str], None]) -> bool:
         if waiting:
             waiting &= {request.id for request in stored.requests()}
             taken_at = time.time()
-        working, state = stored.activity()[0], State.load(stored)
+        job, state = stored.job(), State.load(stored)
+        working = job.running
         settled = not working and state.fit.inputs and not stored.tasks.count_dirty()
-        if not waiting and (
-            settled or ((state.health.passed_at or 0) > taken_at and (state.fit.inputs or state.health.error))
-        ):
+        if not waiting and (settled or ((job.finished_at or 0) > taken_at and (state.fit.inputs or job.error))):
             return True
         seen_at = time.time() if working else seen_at
         if time.time() - seen_at > PATIENCE_SECONDS:

@@ -1,28 +1,23 @@
 """A project's health and figures, from the store alone."""
 
-import time
 from typing import Any
 
 from label_studio_dav.pipeline.audit import audit_summary
+from label_studio_dav.pipeline.backend import latest_parameters
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.reports.health import condition, refusal
 from label_studio_dav.reports.ledger import ledger
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Config
 from label_studio_dav.studio.results import CONSENSUS
 
-REFUSAL_SHOWN_SECONDS = 86_400
-OVERDUE_SECONDS = 45
-
-
-def record_refusal(stored: ProjectStore, message: str) -> None:
-    """Keep why settings were refused, since Label Studio does not show the admin our reply."""
-    stored.put(refused={"message": message, "at": time.time()})
-
 
 def revision(stored: ProjectStore) -> dict[str, Any]:
-    """A JSON value that changes whenever an outcome may have."""
+    """A JSON value that changes whenever an outcome may have, or is about to as the lead has changed something."""
+    unread = any(request.what in ("review", "rules", "everything") for request in stored.requests())
     state = State.load(stored)
     return {
+        "unread": unread or latest_parameters(stored, state) != state.backend.extra_params,
         "inputs": state.fit.inputs,
         "fits": state.fit.count,
         "at": state.fit.changed_at,
@@ -31,34 +26,23 @@ def revision(stored: ProjectStore) -> dict[str, Any]:
 
 
 def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
-    """What is going on and what is wrong. `activity` is working, waiting, failing, current or disconnected."""
-    job = stored.job()
-    unpublished, now = sum(stored.tasks.backlog().values()), time.time()
+    """What is going on and what is wrong."""
+    unpublished = sum(stored.tasks.backlog().values())
     steering = state.queue.steered and (state.queue.moves or state.queue.stale)
-    behind = job.asked_at or unpublished or steering or not state.fit.inputs or stored.tasks.count_dirty()
-    if job.problem:
-        activity = "failing"
-    elif not (state.connected or state.queue.steered or job.pending):
-        activity = "disconnected"
-    else:
-        activity = "working" if job.running else "waiting" if behind else "current"
-    refused = stored.get("refused")
+    behind = unpublished or steering or not state.fit.inputs or stored.tasks.count_dirty()
+    now = condition(stored, state, bool(behind))
     warnings = [*_warnings(state), *(stored.get("vote_warnings") or ())] if state.connected else []
-    if refused and now - refused["at"] < REFUSAL_SHOWN_SECONDS:
-        warnings.insert(0, f"Settings were refused, and the earlier ones still hold. {refused['message']}")
-    if (rejected := stored.get("rejected")) and rejected["fits"] == state.fit.count:
+    if refused := refusal(stored):
+        warnings.insert(0, refused)
+    if state.connected and (rejected := stored.get("rejected")) and rejected["fits"] == state.fit.count:
         warnings.append(rejected["message"])
-    if job.overdue > OVERDUE_SECONDS:
-        warnings.append(
-            "No worker has come to this project on time. Check that `serve` runs, and with Redis a `worker`."
-        )
     return {
         "project": stored.id,
         "title": state.project.title,
         "connected": state.connected,
-        "activity": activity,
-        "progress": job.progress if job.running or behind else None,
-        "error": job.problem,
+        "activity": now.activity,
+        "progress": now.progress,
+        "error": now.error,
         "warnings": warnings,
         "synced_at": state.sync.synced_at,
         "fitted_at": state.fit.finished_at,
@@ -118,6 +102,9 @@ def _warnings(state: State) -> list[str]:
         state.project.model_version, state.project.shows_predictions, state.backend.title, state.settings.prefill
     )
     warnings = ([selection] if selection else []) + config_warnings(state.config)
+    version = state.settings.model_version
+    if version and state.project.versions is not None and version not in state.project.versions:
+        warnings.append(f"No prediction has the version {version!r} any more, so your own model does not vote.")
     if state.queue.stranded:
         warnings.append(
             f"The team has seen every task that still needs a vote ({state.queue.stranded:,}), so its queue is empty. "

@@ -1,5 +1,8 @@
 """Transactions and bulk writes that behave alike on SQLite and PostgreSQL."""
 
+import shutil
+import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,14 +10,31 @@ from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError, DatabaseError, InternalError, OperationalError
 
 from label_studio_dav.errors import DavError
+from label_studio_dav.store.tables import secrets
 
 BATCH = 2000
 """Rows a transaction, so that no writer holds SQLite's one lock for long."""
+LOCK_WAIT_SECONDS = 60
+LEAST_FREE_BYTES = 2**20
 
 T = TypeVar("T")
+
+_FREE_SPACE = "Free some space there, and the work goes on by itself."
+_RESTORE = (
+    "It is damaged. Stop the service and restore a backup, or move the file away and connect each project again, "
+    "which loses the reviews."
+)
+_SQLITE_ADVICE = {
+    sqlite3.SQLITE_FULL: _FREE_SPACE,
+    sqlite3.SQLITE_IOERR: "Check that its disk has free space and works.",
+    sqlite3.SQLITE_READONLY: "Check that this user may write to the file and its folder.",
+    sqlite3.SQLITE_BUSY: "Another program is holding its lock.",
+    sqlite3.SQLITE_CORRUPT: _RESTORE,
+    sqlite3.SQLITE_NOTADB: _RESTORE,
+}
 
 
 class Database:
@@ -22,6 +42,7 @@ class Database:
 
     def __init__(self, url: str | URL) -> None:
         self.engine = _engine(url)
+        self._file = Path(self.engine.url.database or "") if self.engine.dialect.name == "sqlite" else None
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -29,9 +50,11 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except OperationalError as error:
-            place = self.engine.url.render_as_string(hide_password=True).partition("?")[0]
-            raise DavError(f"The store at {place} cannot be used: {str(error.orig).splitlines()[0]}") from None
+        except DatabaseError as error:
+            if type(error) is not DatabaseError and not isinstance(error, OperationalError | InternalError):
+                raise  # a fault of ours, such as a broken constraint
+            advice = _SQLITE_ADVICE.get(getattr(error.orig, "sqlite_errorcode", 0) & 0xFF, "")
+            raise DavError(self._unusable(str(error.orig).splitlines()[0], advice)) from None
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -40,6 +63,25 @@ class Database:
             if self.engine.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def fault(self, *, try_writing: bool = False) -> str | None:
+        """What keeps the store from being written now, if anything. Only a write shows every cause, but costs more."""
+        if self._file and shutil.disk_usage(self._file.parent).free < LEAST_FREE_BYTES:
+            return self._unusable("its disk is full", _FREE_SPACE)
+        try:
+            if try_writing:
+                self._try_writing()
+        except DavError as error:
+            return str(error)
+        return None
+
+    def damage(self) -> str | None:
+        """What a read of the whole SQLite file finds wrong with it."""
+        if self._file:
+            with self.reading() as connection:
+                if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+                    return self._unusable("it fails SQLite's own check", _RESTORE)
+        return None
 
     def migrate(self) -> None:
         """Bring the schema up to date. Processes that start together take turns."""
@@ -55,6 +97,21 @@ class Database:
                 command.upgrade(settings, "head")
             except util.CommandError as error:
                 raise DavError(f"The store was written by a later release of label-studio-dav: {error}") from None
+
+    def _try_writing(self) -> None:
+        with self.reading() as connection:
+            if self._file:  # a page must not wait a minute for the lock
+                connection.exec_driver_sql("PRAGMA busy_timeout = 5000")
+            try:
+                upsert(connection, secrets, [{"name": "last_write_check", "value": str(time.time())}])
+                connection.commit()
+            finally:
+                if self._file:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+
+    def _unusable(self, cause: str, advice: str) -> str:
+        place = self._file or self.engine.url.render_as_string(hide_password=True).partition("?")[0]
+        return f"The store at {place} cannot be used: {cause.rstrip('.')}. {advice}".strip()
 
 
 def upsert(
@@ -88,7 +145,7 @@ def _engine(url: str | URL) -> Engine:
     except (ArgumentError, ValueError):
         raise DavError("DAV_DATABASE_URL is not a URL such as postgresql://user:password@host/database.") from None
     if address.get_backend_name() == "sqlite":
-        arguments = {"timeout": 60, "isolation_level": None}
+        arguments = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
         engine = create_engine(address, connect_args=arguments, hide_parameters=True, pool_size=10)
         event.listen(engine, "connect", _prepare_sqlite)
         return engine

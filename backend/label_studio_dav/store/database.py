@@ -1,9 +1,10 @@
 """The store as a whole: secrets, jobs, the feature cache, and the way to each project's part."""
 
 import secrets
+import time
 from collections.abc import Iterable
 
-from sqlalchemy import URL, select
+from sqlalchemy import URL, delete, select
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.settings import Environment
@@ -41,6 +42,23 @@ class Store:
         with self.database.writing() as connection:
             upsert(connection, tables.secrets, [{"name": name, "value": secrets.token_hex(16)}], replace=renew)
             return str(connection.scalar(select(tables.secrets.c.value).where(tables.secrets.c.name == name)))
+
+    def has_secret(self, name: str) -> bool:
+        """Whether `secret` has made it yet."""
+        with self.database.reading() as connection:
+            return connection.scalar(select(tables.secrets.c.name).where(tables.secrets.c.name == name)) is not None
+
+    def sign_out(self, session: str, expires_at: float) -> None:
+        """Revoke a session of the console. It is remembered for a day longer than it would have lasted."""
+        with self.database.writing() as connection:
+            connection.execute(delete(tables.sign_outs).where(tables.sign_outs.c.expires_at < time.time() - 86_400))
+            upsert(connection, tables.sign_outs, [{"session": session, "expires_at": expires_at}])
+
+    def is_signed_out(self, session: str) -> bool:
+        """Whether the session was revoked. Signing in stores nothing, so that it works on a full disk."""
+        with self.database.reading() as connection:
+            query = select(tables.sign_outs).where(tables.sign_outs.c.session == session)
+            return connection.execute(query).first() is not None
 
     def project(self, project: int) -> ProjectStore:
         """One project's part of the store, whether or not it holds anything yet."""

@@ -22,42 +22,38 @@ class ProjectStore:
         self.outcomes = Outcomes(database, project)
         self.reviews = Reviews(database, project)
         self.downloads = Downloads(database, project)
-        self._database = database
+        self.database = database
 
     def get(self, name: str) -> Any:
         """A document, or None."""
         documents = tables.documents.c
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return connection.scalar(select(documents.body).where(documents.project == self.id, documents.name == name))
 
     def put(self, **documents: Any) -> None:
         """Replace documents, all or none."""
         rows = [{"project": self.id, "name": name, "body": body} for name, body in sorted(documents.items())]
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             upsert(connection, tables.documents, rows)
 
     def job(self, name: str = PASS, subject: str = "") -> Job:
         """One of the project's jobs, by default its pass."""
-        return Jobs(self._database).get(JobKey(self.id, name, subject))
-
-    def activity(self) -> tuple[bool]:
-        """Whether a worker is on the project."""
-        return (self.job().running,)
+        return Jobs(self.database).get(JobKey(self.id, name, subject))
 
     def requests(self) -> list[Row[Any]]:
         """The waiting requests, each with `id`, `what` and `task`."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return list(connection.execute(select(tables.requests).where(tables.requests.c.project == self.id)))
 
     def close_requests(self, ids: list[int]) -> None:
         """Drop requests that have been taken over."""
         for part in batches(ids):
-            with self._database.writing() as connection:
+            with self.database.writing() as connection:
                 connection.execute(delete(tables.requests).where(tables.requests.c.id.in_(part)))
 
     def clear(self) -> None:
         """Drop the mirror and the results. Reviews stay, and apply again if the same tasks come back."""
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             for table in (tables.tasks, tables.outcomes, tables.downloads):
                 connection.execute(delete(table).where(table.c.project == self.id))
             jobs = tables.jobs.c

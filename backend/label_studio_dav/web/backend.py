@@ -1,9 +1,10 @@
-"""What we answer to Label Studio, whichever server carries it. Nothing here fits, downloads or calls back."""
+"""What we answer to Label Studio, whichever server carries it. Nothing here fits or downloads."""
 
 import re
 import threading
 from typing import Any
 
+from label_studio_dav.admin.checks import SetupCheck
 from label_studio_dav.errors import InputError
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline.context import Context
@@ -31,6 +32,7 @@ class Backend:
         self._store, self._scheduler = context.store, scheduler
         self._offered: dict[tuple[int, str], None] = {}
         self._offering = threading.Lock()
+        self._names = SetupCheck(context)
 
     def setup(self, project: Any, label_config: Any, extra_params: Any) -> str:
         """Validate settings, which may never be saved, and return the version that the labelling stream may show."""
@@ -39,8 +41,9 @@ class Backend:
             raise InputError("`schema` must be the labelling config, as text.")
         try:
             checked_settings(extra_params, label_config or "<View/>")
+            self._names.check(number, label_config or "<View/>", extra_params)
         except InputError as error:
-            self._scheduler.refused_settings(number, str(error))
+            self._scheduler.refused_settings(number, extra_params, str(error))
             raise
         self._scheduler.saw_settings(number, extra_params)
         return PREFILL

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.reports.health import ACTIVITIES
 from label_studio_dav.reports.status import project_health
 from label_studio_dav.store import ProjectStore, Store
 
@@ -32,7 +33,6 @@ COUNTERS = {
     "dav_writes_total": "Calls that wrote to Label Studio.",
 }
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.3, 1, 3, 10)
-_ACTIVITIES = ("current", "working", "waiting", "failing")
 _STATUSES = ("settled", "open", "disputed")
 _CENSUS_SHARE = 0.02
 """The most of its time that the store may spend on counting a project's tasks for us."""
@@ -87,7 +87,7 @@ class _Projects(Collector):
         census = self._census(stored)
         for status in _STATUSES:
             yield "dav_tasks", {"status": status}, sum(row.tasks for row in census if row.status == status)
-        for activity in _ACTIVITIES:
+        for activity in ACTIVITIES:
             yield "dav_activity", {"activity": activity}, int(health["activity"] == activity)
         yield "dav_votes", {}, sum(row.tasks * row.votes for row in census)
         yield "dav_warnings", {}, len(health["warnings"])

@@ -6,6 +6,7 @@ The password is not the backend URL's secret, which every annotator can read in 
 import hmac
 import threading
 import time
+import uuid
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -79,8 +80,9 @@ def guard(app: Flask, console: Blueprint, store: Store, path: str) -> None:
 
     @console.before_request
     def check() -> ResponseReturnValue | None:
-        signed_in = session.get("until", 0) > time.time()
-        if not signed_in and request.endpoint not in ("console.login", "console.static"):
+        is_open = request.endpoint in ("console.login", "console.static")
+        signed_in = not is_open and _is_signed_in(store)
+        if not (signed_in or is_open):
             wanted = request.full_path.rstrip("?") if request.method == "GET" else None
             return redirect(url_for("console.login", next=wanted), 303)
         if request.method == "POST":
@@ -110,6 +112,7 @@ def guard(app: Flask, console: Blueprint, store: Store, path: str) -> None:
             return render_template("console/login.html", problem="That is not the console's password."), 401
         throttle.clear(address)
         session.clear()
+        session["id"] = uuid.uuid4().hex
         session["until"] = time.time() + SESSION.total_seconds()
         wanted = request.args.get("next", "")
         ours = wanted.startswith(f"{path}/") and wanted.isprintable() and not urlsplit(wanted).netloc
@@ -117,5 +120,10 @@ def guard(app: Flask, console: Blueprint, store: Store, path: str) -> None:
 
     @console.post("/logout")
     def logout() -> ResponseReturnValue:
+        store.sign_out(session["id"], session["until"])  # or a copy of the cookie would still work
         session.clear()
         return redirect(url_for("console.login"), 303)
+
+
+def _is_signed_in(store: Store) -> bool:
+    return "id" in session and session["until"] > time.time() and not store.is_signed_out(session["id"])

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from werkzeug.exceptions import HTTPException
 from label_studio_dav.errors import DavError, InputError, explain
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.reports.health import refusal
 from label_studio_dav.reports.status import project_health, revision
 from label_studio_dav.store.jobs import DISCONNECT, Job
 from label_studio_dav.studio.config import Question
@@ -40,6 +41,8 @@ class Figures:
     job: Job
     stale: bool
     busy: bool
+    superseded: bool = False
+    """Whether the lead has changed something since, such as a setting, so that the result may be far off."""
 
     @property
     def result(self) -> Any:
@@ -58,20 +61,27 @@ class Project:
 
     @cached_property
     def health(self) -> dict[str, Any]:
-        """What is going on and what is wrong. `activity` may also be connecting or disconnecting."""
-        health, leaving = project_health(self.stored, self.state), self.stored.job(DISCONNECT)
-        if leaving.pending and not leaving.error:
-            return health | {"activity": "disconnecting", "progress": leaving.progress}
-        if leaving.error:
-            return health | {"activity": "failing", "error": f"Disconnecting stopped. {leaving.error}"}
-        if not self.state.connected and health["activity"] in ("waiting", "working") and not self.state.queue.steered:
+        """What is going on and what is wrong. `activity` may also be connecting."""
+        health = project_health(self.stored, self.state)
+        if not self.state.connected and health["activity"] in ("waiting", "working"):
             return health | {"activity": "connecting"}
         return health
+
+    @cached_property
+    def leaving(self) -> bool:
+        """Whether it is being disconnected, or will be once something else is solved."""
+        return self.stored.job(DISCONNECT).pending
+
+    @property
+    def refused(self) -> bool:
+        """Whether one of its warnings is about settings that were refused."""
+        return refusal(self.stored) is not None
 
     @property
     def ready(self) -> bool:
         """Whether it has a consensus to show."""
-        return self.state.connected and self.state.sync.mirrored and self.state.fit.finished_at is not None
+        state = self.state
+        return state.connected and state.sync.mirrored and state.fit.finished_at is not None
 
     @cached_property
     def question(self) -> Question | None:
@@ -90,7 +100,11 @@ class Project:
     def figures(self, name: str, subject: str = "") -> Figures:
         """A background job that runs when somebody presses its button."""
         job = self.stored.job(name, subject)
-        return Figures(job, bool(job.result) and job.result["revision"] != self._revision, job.pending)
+        if not job.result:
+            return Figures(job, False, job.pending)
+        then, now = job.result["revision"], self._revision
+        superseded = now["unread"] or not now["inputs"] or then["inputs"] != now["inputs"]
+        return Figures(job, superseded or then != now, job.pending, superseded)
 
     def following(self, name: str, argument: Any = None) -> Figures:
         """A background job that follows the votes for as long as somebody is looking, and costs nothing otherwise."""
@@ -101,13 +115,12 @@ class Project:
             return found
         if job.error and not is_new and waited < max(RETRY_SECONDS, REST * job.seconds):
             return found
-        refitted = not found.result or found.result["revision"]["inputs"] != self._revision["inputs"]
-        steady = self._revision["inputs"] and not self._revision["dirty"]
-        if is_new or not found.result or (steady and (refitted or waited >= REST * job.seconds)):
+        steady = self._revision["inputs"] and not (self._revision["dirty"] or self._revision["unread"])
+        if is_new or not found.result or (steady and (found.superseded or waited >= REST * job.seconds)):
             context().store.jobs.ask(job.key, job.argument if argument is None else argument)
         elif self.health["error"]:
             return found
-        return Figures(job, found.stale, True)
+        return replace(found, busy=True)
 
     def report(self) -> tuple[Figures, dict[str, Any] | None]:
         """The report, and its part on `question` if it has one yet."""

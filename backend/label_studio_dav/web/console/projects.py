@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from flask import Blueprint, g, request
+from flask import Blueprint, abort, g, request
 from flask.typing import ResponseReturnValue
 
 from label_studio_dav.admin import connection
 from label_studio_dav.admin.doctor import diagnose
 from label_studio_dav.errors import DavError, InputError
+from label_studio_dav.reports.health import record_refusal
 from label_studio_dav.store.jobs import DISCONNECT, JobKey
 from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.pages import PROJECT, Project, context, done, render
+from label_studio_dav.web.console.wording import titled
 
 routes = Blueprint("projects", __name__)
 
@@ -18,7 +20,7 @@ routes = Blueprint("projects", __name__)
 @routes.get("/")
 def index() -> ResponseReturnValue:
     """Every connected project, with its health."""
-    projects = [project for project in _known() if project.health["activity"] != "disconnected"]
+    projects = [each for each in _known() if each.health["activity"] != "disconnected" or each.refused]
     return render("projects", projects=[(project, project.stored.outcomes.counts()) for project in projects])
 
 
@@ -34,15 +36,12 @@ def connect() -> ResponseReturnValue:
         try:
             if chosen is None or not 0 < chosen < 2**62:
                 raise InputError("Choose a project.")
-            if Project(chosen).health["activity"] == "disconnecting":
-                raise InputError("That project is still being disconnected. Connect it once that has finished.")
-            connection.connect(context(), chosen, address, {})
+            notes = connection.connect(context(), chosen, address, {})
         except DavError as error:
             problem = str(error)
         else:
             context().store.project(chosen).put(address=address.strip().partition(f"/{context().secret}")[0])
-            context().store.jobs.forget(JobKey(chosen, DISCONNECT))
-            return done("Connected.", "console.overview.show", project=chosen)
+            return done(titled(" ".join(["Connected.", *notes])), "console.overview.show", project=chosen)
     offered: list[dict[str, Any]] | None = None
     try:
         offered = context().studio.projects()
@@ -64,8 +63,27 @@ def health(project: int) -> ResponseReturnValue:
 @slow
 def doctor(project: int) -> ResponseReturnValue:
     """The same page with the doctor's findings."""
+    findings = diagnose(context(), project)
     g.project = Project(project)
-    return render("health", findings=diagnose(context(), project))
+    shown = (g.project.health["error"], *g.project.health["warnings"])
+    return render("health", findings=[finding for finding in findings if finding.problem not in shown])
+
+
+@routes.post(f"{PROJECT}/retry")
+def retry(project: int) -> ResponseReturnValue:
+    """Cut short the wait before the next attempt at whatever has failed."""
+    stored = context().store.project(project)
+    job = next((job for job in (stored.job(DISCONNECT), stored.job()) if job.pending), None)
+    if job:
+        context().store.jobs.ask(job.key, job.argument)
+    return done("It is being tried again.", ".health", project=project)
+
+
+@routes.post(f"{PROJECT}/dismiss")
+def dismiss(project: int) -> ResponseReturnValue:
+    """Forget that settings were refused."""
+    record_refusal(context().store.project(project), None)
+    return done("Dismissed.", ".health", project=project)
 
 
 @routes.post(f"{PROJECT}/refit")
@@ -81,6 +99,8 @@ def disconnect(project: int) -> ResponseReturnValue:
     """Have a worker undo what we changed, which can take minutes."""
     if "sure" not in request.form:
         raise InputError("Tick the box to confirm that the project should be disconnected.")
+    if project not in context().store.projects():
+        abort(404, f"Project {project} is not connected.")
     context().store.jobs.ask(JobKey(project, DISCONNECT), {"keep_predictions": "keep_predictions" in request.form})
     return done(f"Disconnecting {Project(project).title[:100]}. It leaves this list when that is done.", ".index")
 

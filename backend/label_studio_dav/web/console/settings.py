@@ -1,7 +1,6 @@
 """α₀ with its preview, the other settings in a form made from their model, and renamed labels."""
 
 import json
-import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from flask.typing import ResponseReturnValue
 from label_studio_dav.admin import connection, rules
 from label_studio_dav.consensus.voters.registry import VOTERS
 from label_studio_dav.errors import DavError, InputError
+from label_studio_dav.pipeline.backend import latest_parameters
 from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.reports.preview import GRID, weighted_questions, with_alpha0
@@ -18,11 +18,11 @@ from label_studio_dav.settings import ProjectSettings, parse_assignments, parse_
 from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.content import glimpses
 from label_studio_dav.web.console.pages import Project, context, done, page_of, project_routes, refused, render
+from label_studio_dav.web.console.wording import titled
 
 routes = project_routes("settings")
 
 _SCHEMA = ProjectSettings.model_json_schema()["properties"]
-_READ_BACK_SECONDS = 600
 _HEADINGS = {"method": "Consensus", "target_accuracy": "Settling", "prefill": "Prefill", "budget": "Budget"}
 """Each starts a group of the form at the named setting."""
 
@@ -54,7 +54,7 @@ def save() -> ResponseReturnValue:
     try:
         _configure(parse_assignments([f"{name}={form[name]}" for name in edited]))
     except DavError as error:
-        return _page(problem=str(error)), 400
+        return _page(problem=titled(str(error))), 400
     return done("Saved. The consensus is being fitted again." if edited else "Nothing was changed.", ".show")
 
 
@@ -65,10 +65,10 @@ def changes() -> ResponseReturnValue:
     try:
         value = _alpha0(request.args.get("alpha0", ""))
     except InputError as error:
-        return refused(error, ".show")
+        return refused(DavError(titled(str(error))), ".show")
     known = value in ("auto", *GRID)
     figures = project.following("preview", None if known else [value]) if project.ready else None
-    rows = figures.result["rows"] if figures and figures.result else []
+    rows = figures.result["rows"] if figures and figures.result and not figures.superseded else []
     row = next((row for row in rows if row["alpha0"] == value), None)
     page = page_of(row["changes"] if row else [])
     shown = glimpses(project, [change[0] for change in page["rows"]])
@@ -84,7 +84,7 @@ def save_alpha0() -> ResponseReturnValue:
         method = {} if with_alpha0(settings, value).method == settings.method else {"method": None}
         _configure({"alpha0": None if value == "auto" else value, **method})
     except DavError as error:
-        return refused(error, ".show")
+        return refused(DavError(titled(str(error))), ".show")
     return done(f"α₀ is now {value}. The consensus is being fitted again.", ".show")
 
 
@@ -158,17 +158,12 @@ def _configure(changes: dict[str, Any]) -> None:
     if not changes:
         return
     wanted = {name: value for name, value in (_parameters() | changes).items() if value is not None}
-    checked_settings(wanted, g.project.state.project.label_config)  # a slip in the form needs no lasting warning
-    started = time.time()
+    checked_settings(wanted, g.project.state.project.label_config)  # most slips need no Label Studio to be named
     connection.configure(context(), g.project.id, changes)
-    g.project.stored.put(saved={"at": started, "parameters": wanted})
 
 
 def _parameters() -> dict[str, Any]:
-    """The extra parameters, including those saved here that the worker has yet to read back."""
-    state, saved = g.project.state, g.project.stored.get("saved")
-    pending = saved and saved["at"] > max(state.backend.read_at, time.time() - _READ_BACK_SECONDS)
-    return dict(saved["parameters"] if pending else state.backend.extra_params)
+    return latest_parameters(g.project.stored, g.project.state)
 
 
 def _settings() -> ProjectSettings:

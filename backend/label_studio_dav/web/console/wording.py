@@ -1,5 +1,6 @@
 """Numbers and times as the pages write them."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from label_studio_dav.plurals import count
+from label_studio_dav.settings import ProjectSettings
 
 UNKNOWN = "–"
 _SPANS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
@@ -44,6 +46,16 @@ def prose(text: str) -> Markup:
     """One of our messages, in which backticks mark code. All else in it stays text."""
     parts = text.split("`") if text.count("`") % 2 == 0 else [text]
     return Markup().join(Markup("<code>%s</code>") % part if n % 2 else escape(part) for n, part in enumerate(parts))
+
+
+def titled(message: str) -> str:
+    """A message about settings, with each one called what the form calls it. Quoted values stay as they are."""
+
+    def title(word: re.Match[str]) -> str:
+        field = ProjectSettings.model_fields.get(word[0])
+        return f"“{field.title}”" if field else word[0]
+
+    return re.sub(r"""(?<!\w)'[^']*'|"[^"]*"|`[^`]*`|\w+""", title, message)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

@@ -64,8 +64,8 @@ function replace(region, fresh) {
 }
 
 async function refresh() {
-  const { reply, page } = await load(location.href);
-  if (reply.status >= 500) throw new Error(reply.statusText);
+  const { reply, page } = await load(document.querySelector("[data-from]")?.dataset.from ?? location.href);
+  if (reply.status >= 500) throw new Error(page.querySelector("main [role=alert]:not(#offline)")?.textContent ?? "");
   if (leaving) return;
   if (reply.redirected || all("[data-live]").some((region) => !page.getElementById(region.id))) return location.reload();
   for (const region of all("[data-live]")) {
@@ -82,16 +82,40 @@ async function follow() {
     const offline = document.getElementById("offline");
     await new Promise((wake) => setTimeout(wake, document.querySelector("[data-busy]") ? 1000 : 5000));
     if (document.hidden || leaving) continue;
-    await refresh().then(() => (offline.hidden = true), () => (offline.hidden = leaving));
+    try {
+      await refresh();
+      offline.hidden = true;
+    } catch (error) {
+      offline.querySelector("[data-cause]").textContent = (error.name === "Error" && error.message) || "The server may be down.";
+      offline.hidden = leaving;
+    }
   }
 }
 if (shown.size) follow();
 
-// A part of the page that waits for Label Studio arrives after the rest.
-for (const link of all("[data-load]")) {
-  const words = link.textContent;
-  link.textContent = "Checking…";
-  load(link.href)
-    .then(({ page }) => replace(document.getElementById(link.dataset.load), page.getElementById(link.dataset.load)))
-    .catch(() => (link.textContent = words));
+// The doctor waits for Label Studio and makes it write, so it is not asked on every refresh. It is asked when the troubles
+// above it change, when the lead comes back to the page, and now and then for as long as it finds an error.
+async function consult(doctor) {
+  const troubles = (page) => page.getElementById("troubles").dataset.troubles;
+  const link = () => doctor.querySelector("a.button");
+  let checkedFor = doctor.querySelector("[data-unchecked]") ? null : troubles(document);
+  let checkedAt = performance.now();
+  document.addEventListener("visibilitychange", () => (checkedFor = null));
+  for (;;) {
+    const isDue = doctor.querySelector(".notice.error, [data-unchecked]") && performance.now() - checkedAt > 15000;
+    if (!document.hidden && !leaving && (isDue || checkedFor !== troubles(document))) {
+      checkedFor = troubles(document);
+      all(".notice, .muted", doctor).forEach((finding) => isDue || finding.remove());
+      link().textContent = "Checking…";
+      try {
+        replace(doctor, (await load(link().href)).page.getElementById("doctor"));
+      } catch {
+        link().textContent = "Run the checks";
+        link().toggleAttribute("data-unchecked", true);
+      }
+      checkedAt = performance.now();
+    }
+    await new Promise((wake) => setTimeout(wake, 250));
+  }
 }
+all("#doctor").forEach(consult);
