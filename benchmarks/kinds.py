@@ -27,7 +27,7 @@ from scipy.stats import spearmanr
 from label_studio_dav import aggregate
 from label_studio_dav.answers import KINDS
 from label_studio_dav.answers.masks import to_array
-from label_studio_dav.consensus.kinds.matching import overlap
+from label_studio_dav.consensus.regions.matching import iou
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.answers.kinds import crowds
@@ -53,7 +53,7 @@ def matched_overlap(result, truth):
     corners, scores = ["x1", "y1", "x2", "y2"], []
     for task, wanted in truth.groupby("task"):
         found = result.regions.loc[result.regions["task"] == task, corners]
-        pairs = overlap(found.to_numpy()[:, None], wanted[corners].to_numpy())
+        pairs = iou(found.to_numpy()[:, None], wanted[corners].to_numpy())
         scores.append(pairs[linear_sum_assignment(pairs, maximize=True)].sum() / max(pairs.shape))
     return np.mean(scores)
 

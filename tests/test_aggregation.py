@@ -147,3 +147,24 @@ def test_one_more_vote_moves_other_tasks_little(classes, overlap):
     votes, tasks, _ = crowd(1000, overlap=overlap, classes=classes)
     before, after = (aggregate(cast, tasks).labels["confidence"] for cast in (votes[1:], votes))
     assert ((after - before).abs() > 0.02).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("kind", "label"), [("choice", list("xxyy")), ("multi", list("xxyy")), ("number", [1, 1, 2, 2])]
+)
+def test_a_number_for_alpha0_holds_beside_an_earlier_fit(kind, label):
+    given = {
+        "votes": VOTES.assign(label=label),
+        "kind": kind,
+        "domain_votes": DOMAIN[["y"]] if kind == "number" else DOMAIN,
+    }
+    applied = aggregate(**given, alpha0=8, learned=aggregate(**given, alpha0=1).learned)
+    assert applied.alpha0 == 8
+    assert applied.labels.label.tolist() == aggregate(**given, alpha0=8).labels.label.tolist()
+
+
+def test_em_reports_how_it_ended():
+    votes, _, _ = crowd()
+    report = aggregate(votes, method="dawid_skene").convergence
+    assert report.converged and 1 < report.n_iter < 100
+    assert aggregate(votes, method="majority").convergence is None

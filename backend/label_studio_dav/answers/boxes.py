@@ -19,13 +19,12 @@ from label_studio_dav.answers.regions import (
     on_image,
     on_one_image,
 )
-from label_studio_dav.consensus.kinds.detection import Objects
-from label_studio_dav.consensus.kinds.matching import match_boxes, overlap
-from label_studio_dav.consensus.kinds.outlines import SAME_BOX, average_outlines, weighted_mean
+from label_studio_dav.consensus.core.learned import LearnedState
+from label_studio_dav.consensus.regions.detection import Objects
+from label_studio_dav.consensus.regions.matching import iou, match_boxes
+from label_studio_dav.consensus.regions.outlines import SAME_BOX, average_outlines, average_turned
 
 _CORNERS = ["x1", "y1", "x2", "y2"]
-_SAME_TURN = 30
-"""Boxes turned further than this many degrees from the most typical one do not count toward a mean."""
 
 
 class Boxes(Regions):
@@ -54,24 +53,24 @@ class Boxes(Regions):
         turn = np.radians(rows["rotation"].fillna(0).to_numpy(float))[:, None]
         aspect = (rows["image_width"] / rows["image_height"]).fillna(1) if "image_height" in rows else 1
         across = np.column_stack(np.broadcast_arrays(1 / aspect, aspect))
-        centre, half = (box[:, :2] + box[:, 2:]) / 2, (box[:, 2:] - box[:, :2]) / 2
+        centre = (box[:, :2] + box[:, 2:]) / 2
+        half = (box[:, 2:] - box[:, :2]) / 2
         half = half * np.abs(np.cos(turn)) + half[:, ::-1] * across * np.abs(np.sin(turn))
         return np.hstack([centre - half, centre + half])
 
     def group(self, drawn: Drawn) -> np.ndarray:
-        return match_boxes(drawn.panel, drawn.marks)
+        return match_boxes(drawn.votes, drawn.marks)
 
-    def shape(self, drawn: Drawn, found: Objects, method: str) -> Shapes:
-        rows, member = drawn.rows, found.member
-        outlines = average_outlines(drawn.panel, drawn.marks, member)
+    def shape(self, drawn: Drawn, found: Objects, method: str, state: LearnedState) -> Shapes:
+        rows = drawn.rows
+        member = found.member
+        outlines = average_outlines(drawn.votes, drawn.marks, found, state)
         geometry = dict(zip(_CORNERS, outlines.box.round(4).T, strict=True))
         if "rotation" in rows:
             turn = rows["rotation"].fillna(0).to_numpy(float)
-            apart = (turn - turn[outlines.typical][member] + 180) % 360 - 180
-            weight = outlines.weight * (np.abs(apart) <= _SAME_TURN)
-            *corners, apart = weighted_mean(member, np.column_stack([rows[_CORNERS], apart]), weight).T
-            turn = ((turn[outlines.typical] + apart) % 360).round(4) % 360
-            geometry = dict(zip(_CORNERS, np.round(corners, 4), strict=True))
+            corners, turn = average_turned(outlines, member, rows[_CORNERS].to_numpy(float), turn)
+            turn = turn.round(4) % 360
+            geometry = dict(zip(_CORNERS, corners.round(4).T, strict=True))
             geometry["rotation"] = np.where(turn == 0, np.nan, turn)
         geometry |= {name: rows[name].to_numpy()[outlines.typical] for name in self.geometry[5:] if name in rows}
         return Shapes(geometry, found.real > 0.5, outlines.chance, outlines.tightness)
@@ -80,18 +79,23 @@ class Boxes(Regions):
         return control.tag == "rectanglelabels" and on_one_image(control)
 
     def place(self, item: Item) -> Region | None:
-        value, size = item["value"], image_size(item)
+        value = item["value"]
+        size = image_size(item)
         turn = round(value.get("rotation") or 0, 4) % 360
         dx, dy = _shift(value["width"], value["height"], turn, size)
-        x, y = value["x"] + dx, value["y"] + dy
-        (x1, x2), (y1, y2) = sorted([x, x + value["width"]]), sorted([y, y + value["height"]])
+        x = value["x"] + dx
+        y = value["y"] + dy
+        x1, x2 = sorted([x, x + value["width"]])
+        y1, y2 = sorted([y, y + value["height"]])
         region = {name: round(side, 4) for name, side in zip(_CORNERS, (x1, y1, x2, y2), strict=True)}
         if not (-1e6 < region["x1"] < region["x2"] < 1e6 and -1e6 < region["y1"] < region["y2"] < 1e6):
             return None
         return region | size | ({"rotation": turn} if turn else {})
 
     def draw(self, control: Control, region: Region, data: Mapping[str, Any]) -> Item:
-        width, height, turn = region["x2"] - region["x1"], region["y2"] - region["y1"], region.get("rotation", 0)
+        width = region["x2"] - region["x1"]
+        height = region["y2"] - region["y1"]
+        turn = region.get("rotation", 0)
         dx, dy = _shift(width, height, turn, region)
         value = {"x": region["x1"] - dx, "y": region["y1"] - dy, "width": width, "height": height, "rotation": turn}
         return on_image(control, region, value)
@@ -103,11 +107,12 @@ class Boxes(Regions):
             else np.array([[region[name] for name in _CORNERS] for region in side])
             for side in (first, second)
         )
-        return overlap(one[:, None], other) >= SAME_BOX
+        return iou(one[:, None], other) >= SAME_BOX
 
 
 def _shift(width: float, height: float, turn: float, size: Region) -> tuple[float, float]:
     """How far a box's centre moves when it turns about its first corner, as boxes do in Label Studio."""
     aspect = size.get("image_width", 1) / size.get("image_height", 1)
-    sine, cosine = math.sin(math.radians(turn)), math.cos(math.radians(turn))
+    sine = math.sin(math.radians(turn))
+    cosine = math.cos(math.radians(turn))
     return (width * (cosine - 1) - height * sine / aspect) / 2, (height * (cosine - 1) + width * sine * aspect) / 2

@@ -17,7 +17,8 @@ def decode(rle: list[int], pixels: int) -> list[int]:
         raise InputError("a brush stroke that does not fit the size of its image")
     widths = [int(bits[start : start + 4], 2) + 1 for start in range(37, 53, 4)]
     runs: list[int] = []
-    at, done = 53, 0
+    at = 53
+    done = 0
     while done < 4 * pixels:
         start = at + 3 + widths[int(bits[at + 1 : at + 3], 2)]
         length = int(bits[at + 3 : start], 2) + 1

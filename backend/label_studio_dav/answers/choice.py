@@ -112,11 +112,9 @@ def choice_notes(found: Classification, votes: Votes, inputs: FitInputs, classes
 
 def _nothing(table: VoteTable) -> MergedAnswers:
     """Without a vote or a list of classes, every task waits for its first vote."""
-    never = np.zeros(len(table.index), bool)
     return MergedAnswers(
-        label=np.full(len(never), None),
-        estimates=TaskEstimates(never, np.zeros(len(never)), never, np.ones(len(never)), never),
+        label=np.full(len(table.index), None),
+        estimates=TaskEstimates.unanswered(len(table.index)),
         annotators={"accuracy": np.zeros(0)},
         extras={"probabilities": pd.DataFrame(index=table.index)},
-        incremental=False,
     )

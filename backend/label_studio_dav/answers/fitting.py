@@ -72,6 +72,7 @@ def fit_tables(kind: Merging, inputs: FitInputs) -> Result:
     labels = {"label": merged.label, **{name: _decoded(column) for name, column in columns.items()}, **merged.columns}
     unreviewed = {"label": blind["label"], "confidence": calibration(estimated) * answered, **blind}
     annotators = {name: column[: votes.n_annotators] for name, column in merged.annotators.items()}
+    extras: dict[str, Any] = {"convergence": state.convergence, **merged.extras}
     notes = merged.notes
     if len(votes) and table.votes.per_task.max() == 1:
         notes += ("No task has a second vote or gold, so the annotators' accuracy is unverified.",)
@@ -83,7 +84,7 @@ def fit_tables(kind: Merging, inputs: FitInputs) -> Result:
         tolerance=tolerance,
         notes=() if state.fitted else notes,
         learned=state.values if merged.incremental else {},
-        **merged.extras,
+        **extras,
     )
 
 

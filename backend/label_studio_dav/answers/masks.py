@@ -7,22 +7,20 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers import brush
-from label_studio_dav.answers.ballots import Ballots
 from label_studio_dav.answers.cells import objects, structure
+from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item
-from label_studio_dav.answers.merger import Merged
 from label_studio_dav.answers.regions import Drawn, Region, Regions, Shapes, image_size, on_image, on_one_image
-from label_studio_dav.consensus.kinds import pixels, polygons
-from label_studio_dav.consensus.kinds.detection import Objects
-from label_studio_dav.consensus.kinds.matching import match_boxes, overlap
-from label_studio_dav.consensus.kinds.outlines import judge_outlines
-from label_studio_dav.consensus.kinds.panel import best_in, total
+from label_studio_dav.answers.vote_table import VoteTable
+from label_studio_dav.consensus.core.learned import LearnedState
+from label_studio_dav.consensus.regions import pixels, polygons
+from label_studio_dav.consensus.regions.detection import Objects
+from label_studio_dav.consensus.regions.matching import iou, match_boxes
+from label_studio_dav.consensus.regions.pixels import SAME_MASK
 from label_studio_dav.errors import InputError
 
 MAX_PIXELS = 250_000_000
-SAME_MASK = 0.75
-"""Masks that overlap this much are close enough."""
 
 
 class Masks(Regions):
@@ -52,48 +50,44 @@ class Masks(Regions):
         keep = np.ones(len(frame), bool)
         if keys.duplicated().any():
             for rows in keys.groupby(list(keys), dropna=False, sort=False).indices.values():
-                cells[painted[rows[0]]], keep[painted[rows[1:]]] = _union(cells[painted[rows]].tolist()), False
+                cells[painted[rows[0]]] = _union(cells[painted[rows]].tolist())
+                keep[painted[rows[1:]]] = False
         return frame.assign(segmentation=cells)[keep]
 
-    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
+    def merge(self, table: VoteTable, inputs: FitInputs, state: LearnedState) -> MergedAnswers:
         sizes: dict[int, str] = {}
-        for task, cell in zip(ballots.panel.task[ballots.vote].tolist(), ballots.rows["segmentation"], strict=True):
+        for task, cell in zip(table.votes.task[table.vote].tolist(), table.rows["segmentation"], strict=True):
             if isinstance(cell, dict) and (first := sizes.setdefault(task, _size(cell))) != _size(cell):
-                raise InputError(f"The masks of task {ballots.index[task]} differ in size: {first} and {_size(cell)}.")
-        return super().merge(ballots, inputs)
+                raise InputError(f"The masks of task {table.index[task]} differ in size: {first} and {_size(cell)}.")
+        return super().merge(table, inputs, state)
 
     def bounds(self, rows: pd.DataFrame) -> np.ndarray:
         return np.array([_bounds(cell) for cell in rows["segmentation"]], float).reshape(-1, 4)
 
     def group(self, drawn: Drawn) -> np.ndarray:
-        marks, painted = drawn.marks, {isinstance(cell, dict) for cell in drawn.rows["segmentation"]}
+        marks = drawn.marks
+        painted = {isinstance(cell, dict) for cell in drawn.rows["segmentation"]}
         if len(painted) > 1:
             raise InputError("`segmentation` holds both masks and polygons. Aggregate them apart.")
         if painted == {False}:
-            return match_boxes(drawn.panel, marks)
-        key = drawn.panel.task[marks.vote] * (marks.label.max(initial=0) + 1) + marks.label
+            return match_boxes(drawn.votes, marks)
+        key = drawn.votes.task[marks.vote] * (marks.label.max(initial=0) + 1) + marks.label
         return np.unique(key, return_inverse=True)[1]
 
-    def shape(self, drawn: Drawn, found: Objects, method: str) -> Shapes:
-        cells, member, size = drawn.rows["segmentation"].to_numpy(), found.member, np.bincount(found.member)
+    def shape(self, drawn: Drawn, found: Objects, method: str, state: LearnedState) -> Shapes:
+        cells = drawn.rows["segmentation"].to_numpy()
+        member = found.member
+        size = np.bincount(found.member)
         groups = [cells[rows].tolist() for rows in np.split(np.argsort(member), np.cumsum(size))[:-1]]
         grids = [_Grid(group) for group in groups]
         masks = [grids[owner].runs(cell) for owner, cell in zip(member.tolist(), cells, strict=True)]
-        canvas = pixels.paint(drawn.panel, drawn.marks, member, found.task, masks)
-        inside = pixels.METHODS[method](canvas)
-        misfit = canvas.misfit(inside)[canvas.mark_seat]
-        typical = best_in(member, -misfit)
-        merged = [
-            cells[mark] if misfit[mark] < 1e-9 else grid.segmentation(runs)
-            for mark, grid, runs in zip(typical.tolist(), grids, canvas.masks(inside), strict=True)
-        ]
-        # The consensus is made of the marks themselves, which hides some of their misfit.
-        misfit = misfit * (size / (size - 1).clip(1))[member]
-        error, chance = judge_outlines(drawn.panel, drawn.marks, member, misfit, 1 - SAME_MASK)
-        keep = pd.notna(objects(merged)) & (total(canvas.object, canvas.area * inside, len(size)) > 0)
-        geometry = {name: drawn.rows[name].to_numpy()[typical] for name in self.geometry[1:] if name in drawn.rows}
-        keep &= found.real > 0.5 if method == "auto" else True
-        return Shapes({"segmentation": objects(merged), **geometry}, keep, chance, 1 - error)
+        merged = pixels.merge_masks(drawn.votes, drawn.marks, found, masks, method, state)
+        parts = zip(merged.typical.tolist(), merged.identical.tolist(), grids, merged.runs, strict=True)
+        shapes = objects([cells[mark] if same else grid.segmentation(runs) for mark, same, grid, runs in parts])
+        sizes = {name: drawn.rows[name].to_numpy()[merged.typical] for name in self.geometry[1:] if name in drawn.rows}
+        return Shapes(
+            {"segmentation": shapes, **sizes}, merged.keep & pd.notna(shapes), merged.chance, merged.tightness
+        )
 
     def handles(self, control: Control) -> bool:
         return control.tag in ("brushlabels", "polygonlabels") and on_one_image(control)
@@ -111,7 +105,8 @@ class Masks(Regions):
         if "points" in item["value"]:
             points = _segmentation(item["value"]["points"])
             return points and {"segmentation": points, **image_size(item)}
-        width, height = int(item["original_width"]), int(item["original_height"])
+        width = int(item["original_width"])
+        height = int(item["original_height"])
         _check_size(height, width)
         runs = brush.decode(item["value"]["rle"], width * height)
         return {"segmentation": {"height": height, "width": width, "runs": runs}} if runs else None
@@ -126,7 +121,7 @@ class Masks(Regions):
     def alike(self, first: list[Region], second: list[Region]) -> np.ndarray:
         one, other = ([region["segmentation"] for region in side] for side in (first, second))
         boxes = [np.array([_bounds(cell) for cell in side], float) for side in (one, other)]
-        same = overlap(boxes[0][:, None], boxes[1]) > 0
+        same = iou(boxes[0][:, None], boxes[1]) > 0
         for row, column in np.argwhere(same):
             pair = [one[row], other[column]]
             edges, inside = pixels.overlay(list(map(_Grid(pair).runs, pair)))
@@ -189,7 +184,9 @@ def _segmentation(cell: Any) -> Any:
         cell = {"height": cell.shape[0], "width": cell.shape[1], "runs": pixels.runs_of(cell.astype(bool, copy=False))}
     cell = structure(cell)
     if isinstance(cell, dict):
-        height, width, runs = int(cell["height"]), int(cell["width"]), np.asarray(cell["runs"], np.int64)
+        height = int(cell["height"])
+        width = int(cell["width"])
+        runs = np.asarray(cell["runs"], np.int64)
         _check_size(height, width)
         if runs.ndim != 1 or len(runs) % 2 or (np.diff(runs, prepend=-1, append=height * width + 1) <= 0).any():
             raise InputError("`runs` must be rising pairs of positions within the image")

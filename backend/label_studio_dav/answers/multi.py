@@ -1,22 +1,26 @@
 """Any number of options, perhaps from a hierarchy: multiple and nested `Choices`, and `Taxonomy`."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit
 
-from label_studio_dav.answers.ballots import Ballots
-from label_studio_dav.answers.cells import code, numbers, objects, structure
+from label_studio_dav.answers.cells import code, json_names, objects, structure
+from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
-from label_studio_dav.answers.kind import Answer, Control, Item
-from label_studio_dav.answers.merger import Merged, Merger, content_shares, dav_method
-from label_studio_dav.consensus.kinds import label_sets
-from label_studio_dav.consensus.kinds.label_sets import ROOT, Tree
-from label_studio_dav.consensus.kinds.panel import ECHO, Panel, total
+from label_studio_dav.answers.kind import Answer, Control, Item, Kind
+from label_studio_dav.answers.vote_table import VoteTable
+from label_studio_dav.consensus.core.learned import LearnedState, NeedsRefit
+from label_studio_dav.consensus.core.votes import NONE, Votes
+from label_studio_dav.consensus.multilabel.fit import METHODS, merge_label_sets
+from label_studio_dav.consensus.multilabel.hierarchy import ROOT, Tree
+from label_studio_dav.consensus.multilabel.ticks import Ticks
+from label_studio_dav.consensus.voters.registry import find_voter
+from label_studio_dav.consensus.voters.sources import DomainSources
 from label_studio_dav.errors import InputError, UnknownLabel
 
 MAX_CELLS = 50_000_000
@@ -25,7 +29,7 @@ MAX_CELLS = 50_000_000
 Path = tuple[Any, ...]
 
 
-class Multi(Merger):
+class Multi(Kind):
     """An answer is a sorted list of labels, and an empty one says that none applies.
 
     A label below the top of a hierarchy is its path, as a list. It implies the labels above it.
@@ -33,7 +37,7 @@ class Multi(Merger):
 
     name = "multi"
     uses_content = True
-    methods = ("auto", "dav", "majority")
+    methods = METHODS
 
     def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
         frame = frame[frame["label"].notna()]
@@ -41,7 +45,8 @@ class Multi(Merger):
         keys = [name for name in ("task", "annotator") if name in frame]
         if cells and not any(isinstance(structure(cell), list) for cell in cells):  # one row a ticked label
             group = frame.groupby(keys, sort=False).ngroup().tolist()
-            frame, ticked = frame.drop_duplicates(keys), cells
+            frame = frame.drop_duplicates(keys)
+            ticked = cells
             cells = [[] for _ in range(len(frame))]
             for vote, label in zip(group, ticked, strict=True):
                 cells[vote].append(label)
@@ -53,47 +58,30 @@ class Multi(Merger):
             frame = frame.assign(shown=shown)
         return frame
 
-    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
-        panel, method, votes = ballots.panel, dav_method(inputs), ballots.column("label")
-        own = objects(votes) != objects(ballots.column("shown"))
-        paths, tree, ticked = _hierarchy(inputs, panel, votes)
-        ticks = label_sets.weigh(panel, ticked, np.where(own, 1, ECHO))
-        domain = _domain(inputs, panel, ticked, own, paths)
-        prior = label_sets.prior_odds(ticks, domain, (panel.by_task(own) > 0) & (panel.by_task(~own) == 0))
-        odds, unshared = label_sets.tempered(panel, ticks, prior)
+    def merge(self, table: VoteTable, inputs: FitInputs, state: LearnedState) -> MergedAnswers:
+        given = table.column("label")
+        answer, answers = code(given)
+        known = {paths: number for number, paths in enumerate(answers)}
+        shown = [NONE if cell is None else known.get(cell, len(answers)) for cell in table.column("shown")]
+        votes = table.coded(answer, np.array(shown, np.int64), len(answers) + 1)
 
-        voted, share = panel.size > 0, label_sets.shares(panel, ticked)
-        modelled = np.zeros(panel.n_tasks, bool) if domain is None else ~np.isnan(domain).all(axis=1)
-        modelled &= len(panel) > 0
-        alpha0 = 1.0 if inputs.alpha0 == "auto" else float(inputs.alpha0)
-        if method == "auto":
-            # The content can weigh a label that somebody ticked, but cannot add one that everybody passed over.
-            probabilities, standing = expit(odds), np.where(voted[:, None] & (share == 0), -1e6, prior + ticks.evidence)
-        else:
-            probabilities = share if domain is None or method == "majority" else _dav(panel, share, domain, alpha0)
-            standing = probabilities - 0.5 + 1e-7 * np.tanh(odds)
-        chosen = label_sets.choose(tree, standing)
-        label = _answers(tree, chosen, paths)
-        answered = voted | (modelled & (method != "majority"))
-        label[~answered], probabilities[~answered] = None, np.nan
-        label[panel.task[panel.gold]] = objects([_plain(votes[vote]) for vote in np.flatnonzero(panel.gold)])
+        paths = _every_path(answers, votes, inputs, state)
+        tree, members = _hierarchy(paths, answers, state)
+        offers = table.offers(len(paths), partial(_covered, paths))
+        ticks = Ticks(votes, members[answer], offers.withheld() if offers else None)
+        sources = DomainSources(table.keys, inputs.features, find_voter(inputs.voter), _given(inputs, paths))
+        found = merge_label_sets(ticks, tree, sources, inputs.method, inputs.fixed_alpha0, state)
 
-        vote, ticked_label = ticked.nonzero()
-        shared = total(vote, chosen[panel.task[vote], ticked_label], len(panel))
-        same = (shared == np.diff(ticked.indptr)) & (shared == chosen.sum(axis=1)[panel.task])
+        label = _answers(tree, found.chosen, paths)
+        label[~found.estimates.answered] = None
+        label[votes.is_gold] = objects([_plain(answers[gold]) for gold in votes.gold[votes.is_gold]])
         columns = pd.Index([path if len(path) > 1 else path[0] for path in paths], name="label", tupleize_cols=False)
-        extras = {"method": method, "probabilities": pd.DataFrame(probabilities, ballots.index, columns)}
-        if domain is not None and modelled.any():
-            alone = label_sets.choose(tree, prior[modelled])
-            sure = label_sets.chance_of(tree, prior[modelled], alone) * unshared
-            extras["prefills"] = pd.DataFrame(
-                {"label": _answers(tree, alone, paths), "confidence": sure}, ballots.index[modelled]
-            )
-            extras["domain_votes"] = pd.DataFrame(domain, ballots.index, columns)
-            extras["alpha0"] = alpha0 if method == "dav" else None
-        skills = {"accuracy": panel.rate(same & own, own, 0.8, 2), "recall": ticks.recall, "precision": ticks.precision}
-        confidence = label_sets.chance_of(tree, odds, chosen) * unshared
-        return Merged(label, confidence, panel.by_task(~same) > 0, skills, extras, tolerance=0)
+        extras = {"probabilities": pd.DataFrame(found.probabilities, table.index, columns), "alpha0": found.alpha0}
+        if found.domain is not None:
+            guesses = {"label": _answers(tree, found.prefill, paths), "confidence": found.prefill_confidence}
+            extras["prefills"] = pd.DataFrame(guesses, table.index[found.modelled])
+            extras["domain_votes"] = pd.DataFrame(found.domain, table.index, columns)
+        return MergedAnswers(label, found.estimates, found.annotators, extras)
 
     def handles(self, control: Control) -> bool:
         several = control.attributes.get("choice") == "multiple" or control.flag("allownested")
@@ -108,7 +96,8 @@ class Multi(Merger):
         return None if not paths and control.flag("required") else _plain(paths)
 
     def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:
-        paths, offered = [_path(label) for label in answer], control.offered(data)
+        paths = [_path(label) for label in answer]
+        offered = control.offered(data)
         if control.varies:
             paths = [path for path in paths if path in offered]
         if control.tag == "choices":
@@ -168,56 +157,66 @@ def _path_set(cell: Any, table: str) -> tuple[Path, ...]:
     return tuple(_sorted(set(filter(None, paths)) - _closure(path[:-1] for path in paths)))
 
 
-def _hierarchy(inputs: FitInputs, panel: Panel, votes: list[Any]) -> tuple[list[Path], Tree, sparse.csr_array]:
-    """Every label as its path, what the votes show an answer may look like, and votes by labels."""
-    answer, answers = code(votes)
+def _every_path(answers: list[Any], votes: Votes, inputs: FitInputs, state: LearnedState) -> list[Path]:
+    """Every label as its path, parents first."""
     ends = {path for paths in answers for path in paths}
     listed = [_path(label) for label in inputs.classes or ()]
     if inputs.classes is not None and (strange := _sorted(ends - _closure(listed))):
         raise InputError(f"The label {_plain(strange)[0]!r} is not one of the classes.")
     given = [] if inputs.domain_votes is None else map(_path, inputs.domain_votes.columns)
-    paths = _sorted(_closure([*ends, *listed, *given]))
-    if max(panel.n_tasks, panel.n_annotators) * len(paths) > MAX_CELLS:
+    named = _closure([*ends, *listed, *given])
+    paths = [tuple(path) for path in state.shared("labels", lambda: list(map(json_names, _sorted(named))))]
+    if strange := _sorted(named - set(paths)):
+        raise NeedsRefit(f"The label {_plain(strange)[0]!r} is new since `learned` was fitted.")
+    if (size := max(votes.n_tasks, votes.n_annotators)) * len(paths) > MAX_CELLS:
         raise InputError(
-            f"{max(panel.n_tasks, panel.n_annotators):,} tasks or annotators times {len(paths):,} labels is over the "
+            f"{size:,} tasks or annotators times {len(paths):,} labels is over the "
             f"limit of {MAX_CELLS:,}. Aggregate them in parts."
         )
-    place = {path: n for n, path in enumerate(paths)}
+    return paths
+
+
+def _hierarchy(paths: list[Path], answers: list[Any], state: LearnedState) -> tuple[Tree, sparse.csr_array]:
+    """What the votes, now and in an earlier fit, show that an answer may look like; and answers by labels."""
+    place = {path: number for number, path in enumerate(paths)}
     parent = np.array([place.get(path[:-1], ROOT) for path in paths], np.int64)
+    ends = {path for answer in answers for path in answer}
     can_end = np.array([*(path in ends for path in paths), () in answers])
-    members = [sorted(map(place.__getitem__, _closure(paths))) for paths in answers]
-    starts, columns = np.cumsum([0, *map(len, members)]), np.array([n for labels in members for n in labels], np.int64)
-    ticked = sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(answers), len(paths)))[answer]
-    return paths, Tree(parent, can_end, max(map(len, answers), default=0)), ticked
+    can_end |= state.shared("can_end", can_end.tolist)
+    longest = max(map(len, answers), default=0)
+    tree = Tree(parent, can_end, max(longest, state.shared("most_labels", lambda: longest)))
+
+    members = [sorted(map(place.__getitem__, _closure(answer))) for answer in answers]
+    starts = np.cumsum([0, *map(len, members)])
+    columns = np.array([label for labels in members for label in labels], np.int64)
+    return tree, sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(answers), len(paths)))
 
 
-def _domain(
-    inputs: FitInputs, panel: Panel, ticked: sparse.csr_array, own: np.ndarray, paths: list[Path]
-) -> np.ndarray | None:
-    """Tasks by labels: the caller's domain vote where there is one, and otherwise one learned from the content."""
-    independent = Panel(panel.task[own], panel.annotator[own], panel.n_tasks, panel.n_annotators)
-    learned = None
-    if inputs.features is not None and paths:
-        learned = content_shares(inputs, independent, label_sets.shares(independent, ticked[own]))
+def _covered(paths: list[Path], offered: list[Any]) -> list[bool]:
+    """Which labels a list offers, each named by its path or by its own name."""
+    listed = _closure(map(_path, offered))
+    return [path in listed or path[-1:] in listed for path in paths]
+
+
+def _given(inputs: FitInputs, paths: list[Path]) -> np.ndarray | None:
+    """Tasks by labels: the caller's domain vote, NaN where there is none."""
     if inputs.domain_votes is None:
-        return learned
+        return None
     frame = inputs.domain_votes.reindex(inputs.index)
-    values = numbers(frame.set_axis(map(str, frame), axis=1), list(map(str, frame)), "domain_votes")
+    try:
+        values = frame.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`domain_votes` must hold probabilities, with a column a label: {error}.") from error
     if (wrong := ((values < 0) | (values > 1)).any(axis=1)).any():
         raise InputError(f"The `domain_votes` of task {frame.index[wrong][0]} are not probabilities from 0 to 1.")
-    given = np.full((panel.n_tasks, len(paths)), np.nan)
-    given[:, [paths.index(_path(label)) for label in frame.columns]] = values
-    return given if learned is None else np.where(np.isnan(given), learned, given)
-
-
-def _dav(panel: Panel, share: np.ndarray, domain: np.ndarray, alpha0: float) -> np.ndarray:
-    """Eq. 5 for each label: (its ticks + α₀ q) / (votes + α₀)."""
-    votes = panel.size[:, None]
-    weight = np.where(votes > 0, alpha0, 1) * ~np.isnan(domain) * (panel.by_task(panel.gold) == 0)[:, None]
-    return (votes * share + weight * np.nan_to_num(domain)) / np.maximum(votes + weight, 1e-300)
+    place = {path: number for number, path in enumerate(paths)}
+    given = np.full((len(frame), len(paths)), np.nan)
+    given[:, [place[_path(label)] for label in frame.columns]] = values
+    return given
 
 
 def _answers(tree: Tree, chosen: np.ndarray, paths: list[Path]) -> np.ndarray:
     task, label = np.nonzero(tree.ends(chosen))
-    names, stops = objects(_plain(paths))[label].tolist(), np.cumsum(np.bincount(task, minlength=len(chosen))).tolist()
+    names = objects(_plain(paths))[label].tolist()
+    stops = np.cumsum(np.bincount(task, minlength=len(chosen))).tolist()
     return objects([names[start:stop] for start, stop in zip([0, *stops], stops, strict=False)])

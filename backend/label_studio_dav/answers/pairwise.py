@@ -7,26 +7,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from label_studio_dav.answers.ballots import Ballots
 from label_studio_dav.answers.cells import code, objects, structure
+from label_studio_dav.answers.fitting import MergedAnswers, fit_tables
 from label_studio_dav.answers.inputs import FitInputs
-from label_studio_dav.answers.kind import Answer, Control, Item, filled_in
-from label_studio_dav.answers.merger import Merged, Merger
+from label_studio_dav.answers.kind import Answer, Control, Item, Kind, filled_in
 from label_studio_dav.answers.result import Result
-from label_studio_dav.consensus.kinds.comparisons import METHODS, Comparisons, outside_odds, pair_odds
-from label_studio_dav.consensus.kinds.panel import close_enough, ranges, total
+from label_studio_dav.answers.vote_table import VoteTable
+from label_studio_dav.consensus.core.array_ops import ranges
+from label_studio_dav.consensus.core.learned import LearnedState
+from label_studio_dav.consensus.core.whole_answers import SLACK
+from label_studio_dav.consensus.pairwise.comparisons import PairedItems
+from label_studio_dav.consensus.pairwise.fit import METHODS, TaskPairs, merge_comparisons, rank_items
 from label_studio_dav.errors import InputError
 
 MAX_RANKED = 200
-_SHARED_TASTE = 0.5
-"""The share of a crowd's wrong preferences that no number of votes would put right."""
 _BUCKET = "bucket:"
 """In a ranking, an entry that starts with this opens a bucket, so that buckets merge as items do."""
 
 
-class Pairwise(Merger):
+class Pairwise(Kind):
     """An answer is `left`, `right` and the `label` of the two that won; or a ranking, as a list with the best first.
 
     In a table, a ranking is the `label` of a row with no `left` and `right`.
@@ -40,7 +40,8 @@ class Pairwise(Merger):
     def fit(self, inputs: FitInputs) -> Result:
         """Where votes have no `task`, each pair of items is one, in whichever order it was shown."""
         inputs.refuse(self.name, "classes")
-        votes, gold = inputs.votes, inputs.gold
+        votes = inputs.votes
+        gold = inputs.gold
         if "task" in votes:
             if (lost := votes["task"].isna() & votes["label"].notna()).any():
                 raise InputError(f"Row {votes.index[lost][0]} of `votes` has no `task`.")
@@ -53,14 +54,17 @@ class Pairwise(Merger):
         item, names = code([name for side in ("left", "right") for frame in tables for name in frame[side].tolist()])
         first, second = np.sort(item.reshape(2, -1), axis=0)
         pairs, task = np.unique(first * len(names) + second, return_inverse=True)
-        parts = np.split(task, [len(tables[0])])
+        sides = np.divmod(pairs, max(len(names), 1))
+        # A pair's id depends on its items alone, so that a fit knows it again.
+        keys = _keys(objects(names))
+        ids = pd.Index(keys[sides[0]] * 3 + keys[sides[1]])
+        parts = np.split(ids.to_numpy()[task], [len(tables[0])])
         votes, *rest = (frame.assign(task=part) for frame, part in zip(tables, parts, strict=False))
-        result = self.fit_tidy(replace(inputs, index=pd.RangeIndex(len(pairs))), votes, next(iter(rest), None))
-        index = pd.MultiIndex([names, names], list(np.divmod(pairs, max(len(names), 1))), names=["first", "second"])
+        result = fit_tables(self, replace(inputs, index=ids, votes=votes, gold=next(iter(rest), None)))
+        index = pd.MultiIndex([names, names], list(sides), names=["first", "second"])
         unreviewed: Any = result.unreviewed
-        return replace(
-            result, labels=result.labels.set_axis(index), unreviewed=unreviewed.set_axis(index[unreviewed.index])
-        )
+        unreviewed = unreviewed.set_axis(index[ids.get_indexer(unreviewed.index)])
+        return replace(result, labels=result.labels.set_axis(index), unreviewed=unreviewed)
 
     def _with_sides(self, gold: pd.DataFrame, votes: pd.DataFrame) -> pd.DataFrame:
         """Gold that names only a task's winner takes the two items from the votes."""
@@ -92,39 +96,37 @@ class Pairwise(Merger):
             )
         return frame.assign(label=label) if ranked.any() else frame
 
-    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
-        panel = ballots.panel
-        data, names, ranked = _comparisons(ballots)
-        scores = METHODS[inputs.method](data)
-        low, high = np.minimum(data.left, data.right), np.maximum(data.left, data.right)
-        items, couple = np.unique(low * len(names) + high, return_inverse=True)
-        _, first, pair = np.unique(panel.task[data.vote] * len(items) + couple, return_index=True, return_inverse=True)
-        task, one, other = panel.task[data.vote[first]], low[first], high[first]
-        is_ranking = panel.by_task(ranked) > 0
-        if (mixed := (np.bincount(task, minlength=panel.n_tasks) > 1) & ~is_ranking).any():
+    def merge(self, table: VoteTable, inputs: FitInputs, state: LearnedState) -> MergedAnswers:
+        votes = table.votes
+        data, names, ranked = _comparisons(table)
+        is_ranking = votes.by_task(ranked) > 0
+        pairs = TaskPairs.of(data, is_ranking)
+        if (mixed := (np.bincount(pairs.task, minlength=votes.n_tasks) > 1) & ~is_ranking).any():
             raise InputError(
-                f"The votes on task {ballots.index[mixed][0]} compare different pairs. "
+                f"The votes on task {table.index[mixed][0]} compare different pairs. "
                 "Give each pair a task of its own, or leave out the `task` column."
             )
+        found = merge_comparisons(data, pairs, table.keys, _keys(names), inputs.method, state)
 
-        sign = data.sign * np.where(data.left == low, 1, -1)
-        prior = outside_odds(data, scores, pair, one, other) * ~is_ranking[task]
-        odds, accuracy = pair_odds(panel, data.vote, pair, sign, prior)
-        by_score = (inputs.method != "auto") & (panel.by_task(panel.gold) == 0)[task] | (np.abs(odds) < 1e-9)
-        wins = np.where(by_score, scores.score[one] >= scores.score[other], odds > 0)
-        right = expit(np.where(wins, odds, -odds)) * (1 - _SHARED_TASTE * (1 - accuracy[-1]))
-        confidence = close_enough(task, right, np.bincount(task, minlength=panel.n_tasks))
-
-        label, left, other_side = (np.full(panel.n_tasks, None) for _ in range(3))
-        plain = ~is_ranking[task]
-        label[task[plain]] = names[np.where(wins, one, other)[plain]]
-        left[task[plain]], other_side[task[plain]] = names[data.left[first[plain]]], names[data.right[first[plain]]]
-        for place, ranking in _rankings(ballots, ranked, names, task, one, other, np.where(wins, 1, -1) * (1 + right)):
-            label[place] = ranking
-        conflict = total(task[pair], (sign > 0) != wins[pair], panel.n_tasks) > 0
-        extras = {"scores": pd.Series(scores.score, pd.Index(names.tolist(), name="item"), name="score")}
-        columns = {"left": left, "right": other_side}
-        return Merged(label, confidence, conflict, {"accuracy": accuracy, **scores.annotators}, extras, columns)
+        label, left, right = (np.full(votes.n_tasks, None) for _ in range(3))
+        plain = ~pairs.ranked
+        label[pairs.task[plain]] = names[np.where(found.lead > 0, pairs.one, pairs.other)[plain]]
+        left[pairs.task[plain]] = names[data.left[pairs.first[plain]]]
+        right[pairs.task[plain]] = names[data.right[pairs.first[plain]]]
+        if ranked.any():
+            task, item = rank_items(pairs, found.lead, len(names))
+            starts = np.searchsorted(task, np.arange(votes.n_tasks + 1))
+            for place, alone in dict(zip(votes.task[ranked], table.rows["label"][ranked], strict=True)).items():
+                label[place] = names[item[starts[place] : starts[place + 1]]].tolist() or alone
+        return MergedAnswers(
+            label,
+            found.estimates,
+            found.annotators,
+            extras={"scores": pd.Series(found.score, pd.Index(names.tolist(), name="item"), name="score")},
+            columns={"left": left, "right": right},
+            tolerance=SLACK,
+            incremental=inputs.method == "auto",
+        )
 
     def handles(self, control: Control) -> bool:
         return len(control.sides) == 2 if control.tag == "pairwise" else control.tag == "ranker"
@@ -135,7 +137,8 @@ class Pairwise(Merger):
         if control.tag == "pairwise":
             sides = _sides(control, data)
             return {**sides, "label": sides[items[-1]["value"]["selected"]]}
-        lists, buckets = items[-1]["value"]["ranker"], control.labels
+        lists = items[-1]["value"]["ranker"]
+        buckets = control.labels
         if set(lists) - {control.name, *buckets}:
             raise InputError("a bucket that the ranker does not have")
         ranking = [str(name) for bucket in buckets for name in (_BUCKET + bucket, *lists.get(bucket, ()))]
@@ -190,20 +193,23 @@ def _sides(control: Control, data: Mapping[str, Any]) -> dict[str, str]:
     return {"left": left, "right": right if right != left else f"{right} (right)"}
 
 
-def _comparisons(ballots: Ballots) -> tuple[Comparisons, np.ndarray, np.ndarray]:
+def _comparisons(table: VoteTable) -> tuple[PairedItems, np.ndarray, np.ndarray]:
     """Every two items that a vote orders, the names of the items, and which votes are rankings."""
-    left, right, label = (ballots.rows[name].to_numpy(object) for name in ("left", "right", "label"))
-    ranked = ballots.rows["left"].isna().to_numpy()
-    plain, lists = np.flatnonzero(~ranked), label[ranked].tolist()
+    left, right, label = (table.rows[name].to_numpy(object) for name in ("left", "right", "label"))
+    ranked = table.rows["left"].isna().to_numpy()
+    plain = np.flatnonzero(~ranked)
+    lists = label[ranked].tolist()
     item, names = code([*left[plain], *right[plain], *(name for ranking in lists for name in ranking)])
     length = np.array(list(map(len, lists)), np.int64)
     owner, place = ranges(2 * len(plain) + np.cumsum(length) - length, length)
     above, below = ranges(place + 1, 2 * len(plain) + np.cumsum(length)[owner] - place - 1)
     # A ranking has no sides. Dealing its pairs out to both keeps it from looking like a bias.
     side = np.arange(len(above)) % 2 == 0
-    above, below, vote = item[place[above]], item[below], np.flatnonzero(ranked)[owner[above]]
-    data = Comparisons(
-        ballots.panel,
+    vote = np.flatnonzero(ranked)[owner[above]]
+    below = item[below]
+    above = item[place[above]]
+    data = PairedItems(
+        table.with_kept(),
         vote=np.append(plain, vote),
         left=np.append(item[: len(plain)], np.where(side, above, below)),
         right=np.append(item[len(plain) : 2 * len(plain)], np.where(side, below, above)),
@@ -213,20 +219,6 @@ def _comparisons(ballots: Ballots) -> tuple[Comparisons, np.ndarray, np.ndarray]
     return data, objects(names), ranked
 
 
-def _rankings(
-    ballots: Ballots,
-    ranked: np.ndarray,
-    names: np.ndarray,
-    task: np.ndarray,
-    one: np.ndarray,
-    other: np.ndarray,
-    lead: np.ndarray,
-) -> Iterable[tuple[int, list[Any]]]:
-    """Each ranking task's items, by how they fare against the rest. `lead` is that of `one` over `other`."""
-    keys, entry = np.unique(np.tile(task, 2) * len(names) + np.append(one, other), return_inverse=True)
-    owner, item = np.divmod(keys, max(len(names), 1))
-    order = np.lexsort((-total(entry, np.append(lead, -lead), len(keys)).round(9), owner))
-    starts = np.searchsorted(owner, np.arange(ballots.panel.n_tasks + 1))
-    given = dict(zip(ballots.panel.task[ranked].tolist(), ballots.rows["label"][ranked], strict=True))
-    for place, ranking in given.items():
-        yield place, names[item[order[starts[place] : starts[place + 1]]]].tolist() or ranking
+def _keys(names: np.ndarray) -> np.ndarray:
+    """A hash of each item's name."""
+    return pd.util.hash_array(objects(list(map(str, names))), categorize=False)

@@ -9,19 +9,24 @@ from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.ballots import Ballots
-from label_studio_dav.answers.cells import code, objects, structure
+from label_studio_dav.answers.cells import code, json_names, objects, structure
+from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
-from label_studio_dav.answers.kind import Answer, Control, Item
-from label_studio_dav.answers.merger import Merged, Merger
-from label_studio_dav.consensus.kinds.detection import Marks, Objects, detect
-from label_studio_dav.consensus.kinds.panel import Panel, close_enough, total
-from label_studio_dav.consensus.kinds.plurality import elect
+from label_studio_dav.answers.kind import Answer, Control, Item, Kind
+from label_studio_dav.answers.vote_table import VoteTable
+from label_studio_dav.consensus.core.learned import LearnedState
+from label_studio_dav.consensus.core.plurality import elect
+from label_studio_dav.consensus.core.votes import Votes
+from label_studio_dav.consensus.core.whole_answers import SLACK
+from label_studio_dav.consensus.regions.confidence import annotator_rates, judge_regions
+from label_studio_dav.consensus.regions.detection import Objects, detect
+from label_studio_dav.consensus.regions.marks import Marks
 from label_studio_dav.errors import InputError, UnknownLabel
 
 MAX_REGIONS = 20_000
@@ -36,7 +41,7 @@ Region = dict[str, Any]
 class Drawn:
     """The rows that hold a region, with one mark each."""
 
-    panel: Panel
+    votes: Votes
     rows: pd.DataFrame
     marks: Marks
 
@@ -54,13 +59,17 @@ class Shapes:
     tightness: np.ndarray
 
 
-class Regions(Merger):
+class Regions(Kind):
     """Marks are matched into objects; then come each object's existence, label, shape and details."""
 
     draws = True
     one_row = False
     geometry: ClassVar[tuple[str, ...]]
     """The columns that place a region. A row in which the first is blank says "nothing here"."""
+
+    @abstractmethod
+    def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
+        """As in `Kind`, keeping the rows that say "nothing here"."""
 
     @abstractmethod
     def bounds(self, rows: pd.DataFrame) -> np.ndarray:
@@ -71,7 +80,7 @@ class Regions(Merger):
         """The object of each mark."""
 
     @abstractmethod
-    def shape(self, drawn: Drawn, found: Objects, method: str) -> Shapes:
+    def shape(self, drawn: Drawn, found: Objects, method: str, state: LearnedState) -> Shapes:
         """Where each object lies."""
 
     @abstractmethod
@@ -86,37 +95,30 @@ class Regions(Merger):
     def alike(self, first: list[Region], second: list[Region]) -> np.ndarray:
         """Which regions of one answer lie close enough to which of the other."""
 
-    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
-        panel = ballots.panel
-        drawn, names, details = self._drawn(ballots, inputs.classes)
-        found = detect(panel, drawn.marks, self.group(drawn))
-        shapes = self.shape(drawn, found, inputs.method)
+    def merge(self, table: VoteTable, inputs: FitInputs, state: LearnedState) -> MergedAnswers:
+        drawn, names, details = self._drawn(table, inputs.classes, state)
+        votes = drawn.votes
+        found = detect(votes, drawn.marks, self.group(drawn), state)
+        shapes = self.shape(drawn, found, inputs.method, state)
         label = drawn.marks.label[found.named.winner]
-        chosen, sure = _merge_details(drawn, found, details, label)
-        keep, right = shapes.keep, found.chance * found.named.chance * shapes.chance * sure
-
-        decided = np.concatenate([np.where(keep, right, 1 - found.chance), 1 - found.unseen])
-        kept = total(found.task, keep, panel.n_tasks)
-        confidence = close_enough(np.append(found.task, np.arange(panel.n_tasks)), decided, kept)
-        disputed = (np.bincount(found.member, minlength=len(keep)) < panel.size[found.task]) | (right < 0.8)
-        conflict = (total(found.task, disputed, panel.n_tasks) > 0) & (panel.size > 1)
+        chosen, sure = _merge_details(drawn, found, details, label, state)
+        right, estimates = judge_regions(votes, drawn.marks, found, shapes.keep, shapes.chance * sure, state)
 
         columns = {**shapes.geometry, "label": objects(names)[label], "details": objects(chosen)}
-        table = pd.DataFrame({"task": found.task, **columns, "confidence": right, "votes": np.bincount(found.member)})
-        table = self._with_gold(table[keep], drawn, names, details)
-        answers = objects([[] if size else None for size in panel.size.tolist()])
-        for task, region in zip(table["task"].tolist(), self._records(table), strict=True):
+        regions = pd.DataFrame({"task": found.task, **columns, "confidence": right, "votes": np.bincount(found.member)})
+        regions = self._with_gold(regions[shapes.keep], drawn, names, details)
+        answers = objects([[] if size else None for size in votes.per_task.tolist()])
+        for task, region in zip(regions["task"].tolist(), self._records(regions), strict=True):
             answers[task].append(region)
         for answer in filter(None, answers):
             answer.sort(key=self.order)
-        table = table.assign(task=ballots.index[table["task"]]).reset_index(drop=True)
-        score = 2 / (1 / found.recall + 1 / found.precision) * found.named.accuracy
-        skills = {"accuracy": score * shapes.tightness, "recall": found.recall, "precision": found.precision}
-        regions = table if any(details) else table.drop(columns="details")
-        return Merged(answers, confidence, conflict, {**skills, "tightness": shapes.tightness}, {"regions": regions})
+        regions = regions.assign(task=table.index[regions["task"]]).reset_index(drop=True)
+        extras = {"regions": regions if any(details) else regions.drop(columns="details")}
+        return MergedAnswers(answers, estimates, annotator_rates(found, shapes.tightness), extras, tolerance=SLACK)
 
     def read(self, control: Control, items: list[Item], data: Mapping[str, Any]) -> Answer | None:
-        offered, regions = {path[-1] for path in control.offered(data)}, []
+        offered = {path[-1] for path in control.offered(data)}
+        regions = []
         details: dict[Any, dict[str, Any]] = defaultdict(dict)
         for item in items:
             if item["from_name"] != control.name:
@@ -172,17 +174,21 @@ class Regions(Merger):
         """What the regions of an answer are sorted by."""
         return (*(region[name] for name in self.columns if name != "label"), str(region["label"]))
 
-    def _drawn(self, ballots: Ballots, classes: tuple[Any, ...] | None) -> tuple[Drawn, list[Any], list[Any]]:
+    def _drawn(
+        self, table: VoteTable, classes: tuple[Any, ...] | None, state: LearnedState
+    ) -> tuple[Drawn, list[Any], list[Any]]:
         """The distinct marks in an order of their own, the labels behind their codes, and each mark's details."""
-        filled = np.flatnonzero(ballots.rows[self.geometry[0]].notna())
-        rows, vote = ballots.rows.iloc[filled], ballots.vote[filled]
-        crowded = np.bincount(ballots.panel.task[vote], minlength=1)
+        filled = np.flatnonzero(table.rows[self.geometry[0]].notna())
+        rows = table.rows.iloc[filled]
+        vote = table.vote[filled]
+        crowded = np.bincount(table.votes.task[vote], minlength=1)
         if crowded.max() > MAX_REGIONS:
-            task = ballots.index[crowded.argmax()]
+            task = table.index[crowded.argmax()]
             raise InputError(f"Task {task} has {crowded.max():,} regions, and the limit is {MAX_REGIONS:,}.")
-        label, names = code(objects(ballots.column("label"))[filled].tolist())
+        label, names = code(objects(table.column("label"))[filled].tolist())
         if classes is not None and (strange := [name for name in names if name not in (*classes, None)]):
             raise InputError(f"A region has the label {strange[0]!r}, which is not one of the classes.")
+        label, names = _recoded(label, names, state)
         box = self.bounds(rows)
         keys = np.column_stack([vote, box, label, np.zeros(len(vote))])
         twins = pd.DataFrame(keys).duplicated(keep=False).to_numpy()  # these may still differ within their bounds
@@ -190,25 +196,28 @@ class Regions(Merger):
         keys[twins, -1] = code([repr(row) for row in whole.itertuples(index=False)])[0]
         order = np.lexsort(keys.T[::-1])
         order = order[np.diff(keys[order], axis=0, prepend=-1).any(axis=1)]
-        details = [structure(cell) for cell in objects(ballots.column("details"))[filled[order]]]
+        details = [structure(cell) for cell in objects(table.column("details"))[filled[order]]]
         if not all(cell is None or isinstance(cell, dict) for cell in details):
             raise InputError("`details` must hold an object for each region, with one answer a question.")
-        return Drawn(ballots.panel, rows.iloc[order], Marks(vote[order], label[order], box[order])), names, details
+        offers = table.offers(len(names), partial(_covered, names))
+        marks = Marks(vote[order], label[order], box[order], table.kept[filled[order]], len(names), offers)
+        return Drawn(table.with_kept(), rows.iloc[order], marks), names, details
 
     def _with_gold(self, table: pd.DataFrame, drawn: Drawn, names: list[Any], details: list[Any]) -> pd.DataFrame:
         """The regions sorted by task, with gold as it was given."""
-        panel, marks = drawn.panel, drawn.marks
-        if panel.gold.any():
-            own = panel.gold[marks.vote]
+        votes = drawn.votes
+        marks = drawn.marks
+        if votes.by_expert.any():
+            own = votes.by_expert[marks.vote]
             given = drawn.rows.loc[own, [name for name in self.geometry if name in drawn.rows]].assign(
-                task=panel.task[marks.vote[own]],
+                task=votes.task[marks.vote[own]],
                 label=objects(names)[marks.label[own]],
                 details=objects(details)[own],
                 confidence=1.0,
                 votes=0,
             )
             given = given.astype({name: dtype for name, dtype in table.dtypes.items() if dtype.kind == "i"})
-            table = pd.concat([table[~table["task"].isin(panel.task[panel.gold])], given])
+            table = pd.concat([table[~table["task"].isin(votes.task[votes.by_expert])], given])
         return table.sort_values("task", kind="stable")
 
     def _records(self, table: pd.DataFrame) -> list[Region]:
@@ -220,7 +229,25 @@ class Regions(Merger):
         ]
 
 
-def _merge_details(drawn: Drawn, found: Objects, details: list[Any], label: np.ndarray) -> tuple[list[Any], np.ndarray]:
+def _recoded(label: np.ndarray, names: list[Any], state: LearnedState) -> tuple[np.ndarray, list[Any]]:
+    """The labels under the codes of an earlier fit, with new ones after those."""
+    if not state.fitted:
+        state.shared("labels", lambda: json_names(names))
+        return label, names
+    own = dict(zip(json_names(names), names, strict=True))
+    place = {name: number for number, name in enumerate(dict.fromkeys([*state["labels"], *own]))}
+    return np.array([place[name] for name in own], np.int64)[label], [own.get(name, name) for name in place]
+
+
+def _covered(names: list[Any], offered: list[Any]) -> list[bool]:
+    """Which labels a list offers. Anybody can draw a region with no label."""
+    listed = {None, *(label[-1] if isinstance(label, list | tuple) else label for label in offered)}
+    return [name in listed for name in names]
+
+
+def _merge_details(
+    drawn: Drawn, found: Objects, details: list[Any], label: np.ndarray, state: LearnedState
+) -> tuple[list[Any], np.ndarray]:
     """Each object's details, voted on by those who gave it the winning label, and the chance that all are right."""
     chosen: list[Any] = [None] * len(label)
     sure = np.ones(len(label))
@@ -229,9 +256,11 @@ def _merge_details(drawn: Drawn, found: Objects, details: list[Any], label: np.n
         marks = np.flatnonzero(agrees & [bool(cell) and cell.get(name) is not None for cell in details])
         texts = [json.dumps(details[mark][name], sort_keys=True, default=structure) for mark in marks]
         owners, group = np.unique(found.member[marks], return_inverse=True)
-        choices = elect(drawn.panel, drawn.marks.vote[marks], group, code(texts)[0])
-        sure[owners] *= choices.chance
-        for owner, winner in zip(owners.tolist(), choices.winner.tolist(), strict=True):
+        election = elect(
+            drawn.votes, drawn.marks.vote[marks], group, code(texts)[0], found.weight[marks], state, f"detail {name}"
+        )
+        sure[owners] *= election.chance
+        for owner, winner in zip(owners.tolist(), election.winner.tolist(), strict=True):
             chosen[owner] = {**(chosen[owner] or {}), name: json.loads(texts[winner])}
     return chosen, sure
 
@@ -239,16 +268,17 @@ def _merge_details(drawn: Drawn, found: Objects, details: list[Any], label: np.n
 def checked_extents(frame: pd.DataFrame, values: np.ndarray, table: str, columns: str) -> None:
     """Refuse a row that gives only part of a region's place."""
     blank = np.isnan(values)
-    if (partial := blank.any(axis=1) & ~blank.all(axis=1)).any():
+    if (partly := blank.any(axis=1) & ~blank.all(axis=1)).any():
         raise InputError(
-            f"Row {frame.index[partial][0]} of `{table}` has only some of {columns}. "
+            f"Row {frame.index[partly][0]} of `{table}` has only some of {columns}. "
             "Give all of them, or none to say that nothing is there."
         )
 
 
 def image_size(item: Item) -> Region:
     """The size of the image that an item was drawn on, where it says."""
-    width, height = item.get("original_width"), item.get("original_height")
+    width = item.get("original_width")
+    height = item.get("original_height")
     return {"image_width": int(width), "image_height": int(height)} if width and height else {}
 
 

@@ -9,9 +9,10 @@ import pandas as pd
 from label_studio_dav.answers.cells import numbers
 from label_studio_dav.answers.kind import Answer, Control, Item, filled_in
 from label_studio_dav.answers.regions import Drawn, Region, Regions, Shapes, checked_extents
-from label_studio_dav.consensus.kinds.detection import Objects
-from label_studio_dav.consensus.kinds.matching import match, overlap, overlapping
-from label_studio_dav.consensus.kinds.outlines import SAME_BOX, average_outlines, vote_outlines, without_clashes
+from label_studio_dav.consensus.core.learned import LearnedState, NeedsRefit
+from label_studio_dav.consensus.regions.detection import Objects
+from label_studio_dav.consensus.regions.matching import iou, match, overlapping
+from label_studio_dav.consensus.regions.outlines import SAME_BOX, average_outlines, vote_outlines, without_clashes
 from label_studio_dav.errors import InputError
 
 
@@ -35,11 +36,13 @@ class Spans(Regions):
 
     def group(self, drawn: Drawn) -> np.ndarray:
         marks = drawn.marks
-        return match(overlapping(drawn.panel.task[marks.vote], marks.box, 0), marks.vote, marks.label)
+        return match(overlapping(drawn.votes.task[marks.vote], marks.box, 0), marks.vote, marks.label)
 
-    def shape(self, drawn: Drawn, found: Objects, method: str) -> Shapes:
-        whole = _whole(drawn.marks.box)
-        outlines = (vote_outlines if whole else average_outlines)(drawn.panel, drawn.marks, found.member)
+    def shape(self, drawn: Drawn, found: Objects, method: str, state: LearnedState) -> Shapes:
+        whole = state.shared("whole", lambda: _whole(drawn.marks.box))
+        if whole and not _whole(drawn.marks.box):
+            raise NeedsRefit("`learned` is from a fit of spans with whole offsets.")
+        outlines = (vote_outlines if whole else average_outlines)(drawn.votes, drawn.marks, found, state)
         box = outlines.box.astype(np.int64) if whole else outlines.box.round(4)
         keep = without_clashes(drawn.marks, found, outlines.box, found.real > 0.5)
         return Shapes({"start": box[:, 0], "end": box[:, 2]}, keep, outlines.chance, outlines.tightness)
@@ -62,7 +65,7 @@ class Spans(Regions):
 
     def alike(self, first: list[Region], second: list[Region]) -> np.ndarray:
         one, other = (_boxes(np.array([[r["start"], r["end"]] for r in side], float)) for side in (first, second))
-        return overlap(one[:, None], other) >= (1 if _whole(one) and _whole(other) else SAME_BOX)
+        return iou(one[:, None], other) >= (1 if _whole(one) and _whole(other) else SAME_BOX)
 
     def describe(self, answer: Answer) -> str:
         return ", ".join(f"{r['label'] or 'span'} {r['start']:.10g}–{r['end']:.10g}" for r in answer) or "nothing"

@@ -1,25 +1,24 @@
 """Free text: `TextArea`. Words are compared without case or punctuation, and the consensus keeps both."""
 
 import re
-from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cpdist
-from scipy import sparse
 
-from label_studio_dav.answers.ballots import Ballots
 from label_studio_dav.answers.cells import code, objects
+from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
-from label_studio_dav.answers.kind import Answer, Control, Item
-from label_studio_dav.answers.merger import Merged, Merger
-from label_studio_dav.consensus.kinds import rasa, transcripts
-from label_studio_dav.consensus.kinds.alignment import GAP, Alignment, Sequences, align
-from label_studio_dav.consensus.kinds.panel import Panel, close_enough, tally, total
+from label_studio_dav.answers.kind import Answer, Control, Item, Kind
+from label_studio_dav.answers.vote_table import VoteTable
+from label_studio_dav.consensus.core.learned import LearnedState
+from label_studio_dav.consensus.core.votes import NONE, Votes
+from label_studio_dav.consensus.core.whole_answers import SLACK
+from label_studio_dav.consensus.text.alignment import GAP, Sequences
+from label_studio_dav.consensus.text.fit import METHODS, TextConsensus, choose_spellings, merge_texts
 from label_studio_dav.errors import InputError
 
 MAX_WORDS = 5_000
@@ -38,46 +37,32 @@ class _Words:
     """The votes as word ids, and each word's `spelling`: a place in `spellings`, with its space and punctuation."""
 
     sequences: Sequences
-    lists: list[Sequence[int]]
     spelling: np.ndarray
     spellings: list[str]
 
 
-class Text(Merger):
+class Text(Kind):
     """An answer is a string. The entries of a `TextArea` that takes several are its lines."""
 
     name = "text"
-    methods = ("auto", "rover", "rasa", "hrrasa")
+    methods = METHODS
 
     def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
         frame = frame[frame["label"].notna()]
         return frame.assign(label=[str(text).strip() for text in frame["label"].tolist()])
 
-    def merge(self, ballots: Ballots, inputs: FitInputs) -> Merged:  # type: ignore[override]
+    def merge(self, table: VoteTable, inputs: FitInputs, state: LearnedState) -> MergedAnswers:
         inputs.refuse(self.name, "classes")
-        panel, texts = ballots.panel, ballots.column("label")
-        words = _words(ballots, texts)
-        stray = _strays(panel, words.lists)
-        cells = align(words.sequences, stray.round(9))
-        if inputs.method in ("rasa", "hrrasa"):
-            winner, weight = _nearest(panel, words.sequences, hybrid=inputs.method == "hrrasa")
-            reading = transcripts.Reading(total(cells.slot, cells.word * np.isin(cells.vote, winner), 0), weight)
-            label = np.full(panel.n_tasks, None)
-            label[panel.task[winner]] = objects(texts)[winner]
-        else:
-            plain = inputs.method == "rover"
-            reading = transcripts.rover(panel, cells) if plain else transcripts.weighted_rover(panel, cells, stray)
-            label = _spell(panel, cells, reading, words)
-        label[panel.task[panel.gold]] = objects(texts)[panel.gold]
-
-        length = total(cells.slot_task, reading.word != GAP, panel.n_tasks)
-        confidence = close_enough(cells.slot_task, transcripts.slot_chances(panel, cells, reading), length)
-        slips = total(cells.vote, cells.word != reading.word[cells.slot], len(panel))
-        right = 1 - slips / np.maximum(length[panel.task], slips).clip(1)
-        accuracy = panel.rate(right, np.ones(len(panel)), 0.9, 2)
-        # Where there is no word to doubt, the doubt is whether there should be any.
-        confidence *= np.where(length > 0, 1, -np.expm1(panel.by_task(np.log(1 - accuracy)[panel.annotator])))
-        return Merged(label, confidence, panel.by_task(slips) > 0, {"accuracy": accuracy})
+        texts = table.column("label")
+        words = _words(table, texts)
+        found = merge_texts(table.with_kept(), words.sequences, inputs.method, state)
+        whole = found.whole != NONE
+        spliced = found.estimates.answered & ~whole
+        label = np.full(len(whole), None)
+        if spliced.any():
+            label[spliced] = _spell(table.votes, found, words)[spliced]
+        label[whole] = objects(texts)[found.whole[whole]]
+        return MergedAnswers(label, found.estimates, {"accuracy": found.accuracy}, tolerance=SLACK)
 
     def handles(self, control: Control) -> bool:
         return control.tag == "textarea" and control.whole_task
@@ -114,73 +99,35 @@ def _word(token: str) -> str:
     return word if word.isalnum() else _PUNCTUATION.sub("", word.replace("’", "'")) or word
 
 
-def _words(ballots: Ballots, texts: list[str]) -> _Words:
-    panel = ballots.panel
+def _words(table: VoteTable, texts: list[str]) -> _Words:
+    votes = table.votes
     tokens: list[str] = []
     length = np.empty(len(texts), np.int64)
     for vote, own in enumerate(map(_tokens, texts)):
         tokens += own
         length[vote] = len(own)
     if length.max(initial=0) > MAX_WORDS:
-        task = ballots.index[panel.task[length.argmax()]]
+        task = table.index[votes.task[length.argmax()]]
         raise InputError(f"An answer to task {task} has {length.max():,} words, and the limit is {MAX_WORDS:,}.")
-    if panel.size.max(initial=0) > MAX_ANSWERS:
-        task = ballots.index[panel.size.argmax()]
-        raise InputError(f"Task {task} has {panel.size.max():,} answers, and the limit is {MAX_ANSWERS:,}.")
-    if (written := panel.by_task(length)).max(initial=0) > MAX_TASK_WORDS:
-        task = ballots.index[written.argmax()]
+    if votes.per_task.max(initial=0) > MAX_ANSWERS:
+        task = table.index[votes.per_task.argmax()]
+        raise InputError(f"Task {task} has {votes.per_task.max():,} answers, and the limit is {MAX_ANSWERS:,}.")
+    if (written := votes.by_task(length)).max(initial=0) > MAX_TASK_WORDS:
+        task = table.index[written.argmax()]
         raise InputError(f"The answers to task {task} have over {MAX_TASK_WORDS:,} words together, which is the limit.")
     spelling, spellings = code(tokens)
     word, vocabulary = code(list(map(_word, spellings)))
     # Longer words get higher ids, and so win ROVER's ties.
     ids = np.argsort(np.argsort(list(map(len, vocabulary)), kind="stable"))[word[spelling]] + 1
-    sequences, flat = Sequences(panel.task, length, ids), array("q", ids.tobytes())
-    places = zip(sequences.start.tolist(), length.tolist(), strict=True)
-    return _Words(sequences, [flat[start : start + size] for start, size in places], spelling, spellings)
+    return _Words(Sequences(votes.task, length, ids), spelling, spellings)
 
 
-def _strays(panel: Panel, lists: list[Sequence[int]]) -> np.ndarray:
-    """Each vote's mean distance from the votes on its task."""
-    one, other = panel.votes_of(panel.task)
-    one, other, votes = one[one < other], other[one < other], objects(lists)
-    distance = cpdist(votes[one], votes[other], scorer=Levenshtein.normalized_distance, dtype=np.float64)
-    return total(np.append(one, other), np.tile(distance, 2), len(panel)) / panel.size[panel.task]
-
-
-def _nearest(panel: Panel, sequences: Sequences, *, hybrid: bool) -> tuple[np.ndarray, np.ndarray]:
-    """RASA or HRRASA over unit vectors of words and word pairs."""
-    counts = rasa.phrase_counts(sequences.length, sequences.words, 2)
-    size = np.diff(counts.indptr)
-    unit = sparse.csr_array((size.repeat(size) ** -0.5, counts.indices, counts.indptr), shape=counts.shape)
-    products = rasa.inner_products(panel, unit)
-    products.data[size[products.indices] + size.repeat(np.diff(products.indptr)) == 0] = 1  # empty answers agree
-    if not hybrid:
-        return rasa.rasa(panel, products)
-    shared = rasa.inner_products(panel, rasa.phrase_counts(sequences.length, sequences.words, 4))
-    one, other = panel.votes_of(panel.task)
-    gleu = shared.data / np.maximum(shared.diagonal()[one], shared.diagonal()[other]).clip(1)
-    return rasa.rasa(panel, products, rasa.local_reliability(panel, products, gleu))
-
-
-def _spell(panel: Panel, cells: Alignment, reading: transcripts.Reading, words: _Words) -> np.ndarray:
-    """Each task's text. A word is spelled and punctuated as in the votes that are closest to the consensus."""
-    agrees = cells.word == reading.word[cells.slot]
-    weight = reading.weight / (1 + total(cells.vote, ~agrees, len(panel)))
-    weight *= 1 + 1e-4 * panel.annotator / panel.n_annotators  # so that one vote wins all the ties of a task
-    slots = np.flatnonzero(reading.word != GAP)
-    ends = np.cumsum(np.bincount(cells.slot_task[slots], minlength=panel.n_tasks)).tolist()
-    said = np.flatnonzero((cells.word != GAP) & (reading.word != GAP)[cells.slot])
-    slot, vote, position = cells.slot[said], cells.vote[said], cells.position[said]
-    tails = [found[0] if (found := _TAIL.search(token)) else "" for token in words.spellings]
-    bodies = [token.removesuffix(tail) for token, tail in zip(words.spellings, tails, strict=True)]
-    # What follows a word depends less on the word than on its place, such as at the end of the text.
-    closes = np.isin(slot, slots[np.diff(cells.slot_task[slots], append=-1) != 0])
-    fits = closes == (position == (words.sequences.start + words.sequences.length - 1)[vote])
-    tokens = np.full(len(slots), "", object)
-    for parts, worth in ((bodies, agrees[said]), (tails, (0.01 + fits) * (1 + agrees[said]))):
-        part, names = code(parts)
-        part = part[words.spelling[position]]
-        tokens += objects(names)[part[tally(slot, part, weight[vote] * worth)[0]]]
-    texts = objects(["".join(tokens[start:end]).strip() for start, end in zip([0, *ends], ends, strict=False)])
-    texts[panel.size == 0] = None
-    return texts
+def _spell(votes: Votes, found: TextConsensus, words: _Words) -> np.ndarray:
+    """Each task's reading as a text."""
+    tails = [match[0] if (match := _TAIL.search(token)) else "" for token in words.spellings]
+    body, bodies = code([token.removesuffix(tail) for token, tail in zip(words.spellings, tails, strict=True)])
+    tail, tails = code(tails)
+    body, tail = choose_spellings(votes, words.sequences, found, body[words.spelling], tail[words.spelling])
+    tokens = objects(bodies)[body] + objects(tails)[tail]
+    ends = np.cumsum(np.bincount(found.cells.slot_task[found.reading.word != GAP], minlength=votes.n_tasks)).tolist()
+    return objects(["".join(tokens[start:end]).strip() for start, end in zip([0, *ends], ends, strict=False)])

@@ -1,5 +1,6 @@
 """From the caller's tables of votes and gold to the `Votes` of `consensus`, for every kind."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.cells import factorize, in_order
+from label_studio_dav.answers.cells import factorize, in_order, objects, structure
+from label_studio_dav.consensus.core.offers import Offers
 from label_studio_dav.consensus.core.votes import NONE, Votes
 from label_studio_dav.errors import InputError
 
@@ -46,7 +48,7 @@ class VoteTable:
             if one_row:
                 _check_one_answer(gold)
             known = index.get_indexer(gold["task"])
-            audited[known[_drawn_at_random(gold)]] = True
+            audited[known[_flags(gold, "random", "gold", blank=True)]] = True
             key = np.append(key, known * (expert + 1) + expert)
             frames = (votes, gold)
 
@@ -78,6 +80,40 @@ class VoteTable:
             return [None] * len(self.rows)
         return self.rows[name].to_numpy(object, na_value=None).tolist()
 
+    @cached_property
+    def kept(self) -> np.ndarray:
+        """The optional column `kept`: whether each of `rows` is exactly what its editor was filled with."""
+        if "kept" not in self.rows:
+            return np.zeros(len(self.vote), bool)
+        return _flags(self.rows, "kept", "votes", blank=False) & ~self.votes.by_expert[self.vote]
+
+    def with_kept(self) -> Votes:
+        """`votes`, in which one whose rows were all `kept` is an unchanged prefill."""
+        changed = np.bincount(self.vote, ~self.kept, len(self.votes)) > 0
+        return replace(self.votes, shown=np.where(changed, NONE, self.votes.label))
+
+    def offers(self, n_labels: int, covered: Callable[[list[Any]], list[bool]]) -> Offers | None:
+        """The optional column `offered`; None if every vote had every label.
+
+        `covered` says, for a cell's list, which of the kind's labels it includes.
+        """
+        if "offered" not in self.rows:
+            return None
+        cells = objects(self.column("offered"))[np.diff(self.vote, prepend=-1) != 0]
+        by_text: dict[str, int] = {}
+        by_identity: dict[int, int] = {}  # many votes share one long list
+        labels: list[list[bool]] = []
+        for cell in cells:
+            if id(cell) not in by_identity:
+                by_identity[id(cell)] = by_text.setdefault(repr(listed := structure(cell)), len(by_text))
+                if not (listed is None or isinstance(listed, list)):
+                    raise InputError(f"`offered` must hold a list of labels, or nothing for all; not {cell!r}.")
+                if len(by_text) > len(labels):
+                    labels.append([True] * n_labels if listed is None else covered(listed))
+        if all(map(all, labels)):
+            return None
+        return Offers(np.array([by_identity[id(cell)] for cell in cells]), np.array(labels, bool))
+
     def coded(self, label: np.ndarray, shown: np.ndarray | None, n_codes: int) -> Votes:
         """`votes` with these codes for their answers and prefills."""
         return _with_codes(self.votes, label, shown, n_codes)
@@ -99,10 +135,10 @@ def _check_one_answer(gold: pd.DataFrame) -> None:
             raise InputError(f"Task {task} has two different gold labels.")
 
 
-def _drawn_at_random(gold: pd.DataFrame) -> np.ndarray:
-    """Which rows of gold were: all but those whose `random` is false."""
-    if "random" not in gold:
-        return np.ones(len(gold), bool)
-    if not gold["random"].dropna().isin([True, False]).all():
-        raise InputError("The `random` column of `gold` must hold true or false.")
-    return gold["random"].astype("boolean").fillna(True).to_numpy(bool)
+def _flags(frame: pd.DataFrame, name: str, table: str, *, blank: bool) -> np.ndarray:
+    """An optional column of true and false."""
+    if name not in frame:
+        return np.full(len(frame), blank)
+    if not frame[name].dropna().isin([True, False]).all():
+        raise InputError(f"The `{name}` column of `{table}` must hold true or false.")
+    return frame[name].astype("boolean").fillna(blank).to_numpy(bool)

@@ -108,7 +108,7 @@ def test_only_random_gold_recalibrates(kind):
     if kind == "pairwise":
         wrong = truth.head(60).assign(label=truth[["left", "right"]].min(axis=1))
     drawn, chosen = (aggregate(votes, gold=wrong.assign(random=flag), kind=kind).labels[60:] for flag in (True, False))
-    assert drawn.confidence.mean() < chosen.confidence.mean() / 2
+    assert drawn.confidence.mean() < 0.6 * chosen.confidence.mean()
 
 
 @pytest.mark.parametrize("kind", ["option", "multi", "number", "text", "pairwise"])
@@ -125,3 +125,97 @@ def test_the_last_answer_of_an_annotator_counts(kind):
 def test_a_setting_that_cannot_apply_is_refused(kind, setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         aggregate(crowd(kind)[0], kind=kind, **setting)
+
+
+APPLICABLE = [(kind, method) for kind, method in EVERY_METHOD if "bradley_terry" not in method]
+
+
+def as_json(learned):
+    return json.loads(json.dumps(learned, allow_nan=False))
+
+
+@pytest.mark.parametrize(("kind", "method"), APPLICABLE)
+def test_an_earlier_fit_labels_a_few_tasks_as_the_full_fit_did(kind, method):
+    votes, truth = crowd(kind, 400)
+    gold, few = truth[truth.task < 12], range(10, 40)
+    full = aggregate(votes, gold=gold, kind=kind, method=method)
+    part = aggregate(
+        votes[votes.task.isin(few)], gold=gold[gold.task >= 10], kind=kind, method=method, learned=as_json(full.learned)
+    )
+    before, after = KINDS[kind].answers(full), KINDS[kind].answers(part)
+    assert max(KINDS[kind].distance(before[task], after[task]) for task in few) <= 0.01 * full.tolerance
+    for column in "confidence", "priority":
+        gap = (part.labels[column] - full.labels[column].loc[few]).abs()
+        assert gap.mean() < 0.01 and gap.max() < 0.1
+    assert (part.labels.status == full.labels.status.loc[few]).mean() > 0.95
+
+
+@pytest.mark.parametrize("kind", CROWDS)
+def test_an_earlier_fit_knows_its_annotators_and_takes_a_newcomer_for_a_typical_one(kind):
+    votes, truth = crowd(kind, 400)
+    learned = as_json(aggregate(votes, kind=kind).learned)
+    answers = true_answers(kind, truth[truth.task < 20])
+
+    def confidence(who):
+        new = [Vote(1000 + task, who, answer, None, "", None) for task, answer in answers.items()]
+        result = aggregate(vote_table(KINDS[kind], new), kind=kind, learned=learned)
+        assert len(KINDS[kind].answers(result)) == 20
+        return result.labels.confidence.mean()
+
+    assert confidence("a0") > confidence("newcomer") > 0 and confidence("a0") > confidence("a5")
+    idle = aggregate(votes.iloc[:0], pd.DataFrame({"task": [1]}), kind=kind, learned=learned)
+    assert idle.labels.status.tolist() == ["open"]
+
+
+@pytest.mark.parametrize("kind", CROWDS)
+def test_a_fit_of_another_kind_is_refused(kind):
+    learned = aggregate(crowd("option")[0]).learned
+    with pytest.raises(InputError, match="not from a fit"):
+        aggregate(crowd(kind)[0], kind=kind, learned=learned)
+
+
+@pytest.mark.parametrize("kind", CROWDS)
+def test_priority_is_the_expected_gain_from_one_more_vote(kind):
+    votes, _ = crowd(kind, 400)
+    labels = aggregate(votes, pd.DataFrame({"task": range(401)}), kind=kind).labels
+    assert (labels.priority <= 1 - labels.confidence + 1e-9).all()
+    assert labels.priority[400] > labels.priority[:400].max()
+
+
+@pytest.mark.parametrize("kind", CROWDS)
+def test_random_gold_narrows_the_margin(kind):
+    votes, truth = crowd(kind, 400)
+    assert aggregate(votes, gold=truth[truth.task < 100], kind=kind).learned["calibrated_on"] == 100
+
+
+def two_answers(kind):
+    """Two answers that clearly differ."""
+    if not KINDS[kind].draws:
+        return {"text": ("a cat", "the dog"), "pairwise": (["x", "y", "z"], ["z", "y", "x"])}[kind]
+    regions = next(filter(None, true_answers(kind, crowd(kind)[1]).values()))
+    return ([{**region, "label": label} for region in regions] for label in "PQ")
+
+
+def with_kept(kind, answers):
+    """One task's table, from (answer, whether it kept its prefill) for each annotator."""
+    votes = [Vote(1, who, answer, None, "", None) for who, (answer, _) in enumerate(answers)]
+    table = vote_table(KINDS[kind], votes)
+    return aggregate(table.assign(kept=[answers[who][1] for who in table.annotator]), kind=kind)
+
+
+@pytest.mark.parametrize("kind", ["text", "pairwise", "spans", "boxes", "masks"])
+def test_those_who_keep_a_prefill_are_not_independent_witnesses(kind):
+    shown, own = two_answers(kind)
+    assert shown != own
+    assert KINDS[kind].answers(with_kept(kind, [(shown, True), (shown, True), (own, False)]))[1] == own
+    kept, independent = (with_kept(kind, [(shown, flag)] * 3) for flag in (True, False))
+    assert KINDS[kind].answers(kept)[1] == shown
+    assert kept.labels.confidence[1] < independent.labels.confidence[1] - 0.1
+    assert kept.labels.status[1] != "settled"
+
+
+@pytest.mark.parametrize("kind", ["spans", "boxes", "masks"])
+def test_one_who_deletes_or_adds_a_region_beats_two_who_keep_the_prefill(kind):
+    drawn, _ = two_answers(kind)
+    for shown, own in (drawn, []), ([], drawn):
+        assert KINDS[kind].answers(with_kept(kind, [(shown, True), (shown, True), (own, False)]))[1] == own

@@ -11,7 +11,7 @@ from label_studio_sdk.converter.brush import decode_rle, mask2rle
 from label_studio_dav import InputError, aggregate
 from label_studio_dav.answers import brush
 from label_studio_dav.answers.masks import to_array
-from label_studio_dav.consensus.kinds.pixels import runs_of
+from label_studio_dav.consensus.regions.pixels import runs_of
 from label_studio_dav.errors import UnknownLabel
 from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import CONSENSUS, mark, read_answer, write_result

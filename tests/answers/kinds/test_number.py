@@ -80,3 +80,22 @@ def test_bad_input_is_refused():
         aggregate(VOTES, kind="number", method="mean", alpha0=1)
     with pytest.raises(InputError, match="two different gold"):
         aggregate(VOTES, gold=pd.DataFrame({"task": 0, "label": [1, 2]}), kind="number")
+
+
+def test_rough_counts_come_out_whole_and_so_do_their_prefills():
+    counts = VOTES.assign(label=VOTES.label.round())
+    result = aggregate(counts[counts.task < 250], CONTENT, kind="number")
+    assert result.tolerance > 1
+    assert (result.labels.label % 1 == 0).all() and (result.prefills.label % 1 == 0).all()
+
+
+def test_the_domain_vote_stays_within_what_people_answer():
+    floored = VOTES.assign(label=(VOTES.label - 50).clip(0))
+    for method in "auto", "dav":
+        result = aggregate(floored[floored.task < 250], CONTENT, kind="number", method=method)
+        assert min(frame.label.min() for frame in (result.domain_votes, result.prefills, result.labels)) >= 0
+
+
+@pytest.mark.parametrize("method", ["mean", "median"])
+def test_a_method_without_the_domain_vote_reports_no_alpha0(method):
+    assert aggregate(VOTES, CONTENT, kind="number", method=method).alpha0 is None

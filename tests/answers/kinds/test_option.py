@@ -21,3 +21,15 @@ def test_the_content_prefills_shared_options_but_never_imposes_one():
     result = aggregate(votes, content, kind="option", alpha0=10)
     assert result.labels.loc[100, ["label", "status"]].tolist() == ["rare", "disputed"]
     assert result.labels.label[101] is None and result.prefills.label[101] == "b"
+
+
+def test_a_changed_prefill_counts_as_shown_and_the_notes_are_kept():
+    truth = np.arange(400) % 3
+    shown = np.where(np.arange(400) % 3 == 0, truth + 1, truth)
+    careful = pd.DataFrame({"task": range(400), "annotator": "careful", "label": truth, "shown": shown})
+    blind = careful.assign(annotator="blind", shown=None)
+    votes = pd.concat([careful, blind, careful.assign(annotator="idle", label=shown)])
+    annotators = aggregate(votes, kind="option").annotators
+    assert annotators.prefilled.to_dict() == {"blind": 0, "careful": 400, "idle": 400}
+    assert annotators.accepts_all.to_dict() == {"blind": False, "careful": False, "idle": True}
+    assert any("unverified" in note for note in aggregate(careful, kind="option").notes)

@@ -6,7 +6,7 @@ from crowdkit.aggregation import SegmentationEM, SegmentationMajorityVote, Segme
 from label_studio_dav import InputError, aggregate
 from label_studio_dav.answers import KINDS
 from label_studio_dav.answers.masks import to_array
-from label_studio_dav.consensus.kinds.matching import overlap, overlapping
+from label_studio_dav.consensus.regions.matching import iou, overlapping
 from tests.answers.kinds import crowds
 
 
@@ -66,7 +66,7 @@ def test_a_box_is_kept_when_those_who_missed_it_often_miss():
 def test_the_sweep_finds_the_same_pairs_as_comparing_all():
     random = np.random.default_rng(0)
     task, boxes = random.integers(4, size=150), np.sort(random.integers(30, size=(150, 2, 2)), axis=1).reshape(-1, 4)
-    every = (overlap(boxes[:, None], boxes) > 0.1) & (task[:, None] == task) & ~np.eye(150, dtype=bool)
+    every = (iou(boxes[:, None], boxes) > 0.1) & (task[:, None] == task) & ~np.eye(150, dtype=bool)
     one, other, _ = overlapping(task, boxes, 0.1)
     assert sorted(zip(one, other, strict=True)) == list(map(tuple, np.argwhere(every)))
 

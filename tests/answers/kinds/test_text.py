@@ -1,3 +1,5 @@
+from itertools import combinations, pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from label_studio_dav import InputError, aggregate
 from label_studio_dav.answers import KINDS
-from label_studio_dav.consensus.kinds.alignment import Sequences, align
+from label_studio_dav.consensus.text.alignment import Sequences, align
 from tests.answers.kinds import crowds
 
 
@@ -40,7 +42,7 @@ def test_the_default_merges_words_and_keeps_their_spelling(texts, merged):
 
 
 def test_the_default_beats_rover_on_planted_truth():
-    votes, truth = crowds.text()
+    votes, truth = crowds.text(1000)
     ours, rover = (errors(aggregate(votes, kind="text", method=m).labels.label, truth.label) for m in ("auto", "rover"))
     assert ours < 0.9 * rover
 
@@ -97,3 +99,22 @@ def test_limits_are_refused():
         merge(*["a " * 5000] * 11)
     with pytest.raises(InputError, match="501 answers"):
         merge(*["a"] * 501)
+
+
+def test_answers_that_barely_line_up_are_not_spliced_into_nonsense():
+    texts = [
+        "It has been raining heavily since the morning.",
+        "It is raining heavily since morning.",
+        "The rain has been heavy since the morning.",
+        "Since this morning it is raining hard.",
+        "It has rained heavily from the morning.",
+    ]
+    for count in 3, 4, 5:
+        for chosen in combinations(texts, count):
+            merged = merge(*chosen).lower().rstrip(".").split()
+            written = {pair for text in chosen for pair in pairwise(text.lower().rstrip(".").split())}
+            assert set(pairwise(merged)) <= written
+
+
+def test_a_sentence_that_nobody_wrote_wins_where_each_slipped_elsewhere():
+    assert merge("won two three four", "one two tree four", "one two three for") == "one two three four"

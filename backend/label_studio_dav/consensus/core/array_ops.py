@@ -90,3 +90,11 @@ def group_median(group: np.ndarray, values: np.ndarray, weight: np.ndarray) -> n
     low = np.searchsorted(running, middle - 1e-7)
     high = np.searchsorted(running, middle + 1e-7)
     return (values[order[low]] + values[order[high]]) / 2
+
+
+def look_up(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray, default: np.ndarray | float = 0) -> np.ndarray:
+    """The sum of the `values` under each `wanted` key; `default` where there is none."""
+    distinct, group = np.unique(keys, return_inverse=True)
+    place = np.searchsorted(distinct, wanted)
+    sums = np.append(group_sum(group, values, len(distinct)), 0)
+    return np.where(np.isin(wanted, distinct), sums[place], default)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from label_studio_dav.consensus.core.em import Convergence, run_em
 from label_studio_dav.consensus.core.votes import NONE
 from label_studio_dav.errors import InputError
 
@@ -23,12 +24,14 @@ class LearnedState:
     Attributes:
         fitted: Whether they come from an earlier fit.
         places: Each annotator's place in that fit, or `NONE` for a newcomer. None in a fresh fit.
+        convergence: That of the run of `by_em` which ended furthest from converging.
     """
 
     def __init__(self, values: dict[str, Any] | None = None, places: np.ndarray | None = None) -> None:
         self.fitted = values is not None
         self.values = {} if values is None else values
         self.places = places
+        self.convergence: Convergence | None = None
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.values:
@@ -49,3 +52,21 @@ class LearnedState:
         found = learn()
         self.values[name] = {"shape": list(found.shape), "values": found.ravel().tolist()}
         return found
+
+    def by_em(
+        self,
+        name: str,
+        e_step: Callable[[np.ndarray], np.ndarray],
+        m_step: Callable[[np.ndarray], np.ndarray],
+        start: Callable[[], np.ndarray],
+        steps: int,
+    ) -> np.ndarray:
+        """An array as in `per_annotator`, learned by so many steps of EM. `m_step` takes the posterior alone."""
+
+        def learn() -> np.ndarray:
+            fitted = run_em(e_step, lambda _, posterior: m_step(posterior), start(), max_iter=steps, stop_early=False)
+            if self.convergence is None or fitted.convergence.change > self.convergence.change:
+                self.convergence = fitted.convergence
+            return fitted.parameters
+
+        return self.per_annotator(name, learn)

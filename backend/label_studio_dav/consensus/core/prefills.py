@@ -7,6 +7,7 @@ likely to be their own answer.
 
 import numpy as np
 
+from label_studio_dav.consensus.core.array_ops import group_sum
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.core.votes import Votes
 
@@ -38,6 +39,10 @@ def own_share(copying: np.ndarray, agreeing: np.ndarray) -> np.ndarray:
     return honest / (copying + honest)
 
 
+KEPT_WEIGHT = float(own_share(np.array(PRIOR_COPYING), np.array(_USUAL_AGREEMENT)))
+"""What an unchanged prefill counts for before anything is known of its annotator."""
+
+
 def vote_weights(votes: Votes, state: LearnedState) -> np.ndarray:
     """What each vote counts for, in a kind that has no likelihood for a whole answer.
 
@@ -45,11 +50,18 @@ def vote_weights(votes: Votes, state: LearnedState) -> np.ndarray:
     """
 
     def learn() -> np.ndarray:
-        blind = votes.blind
-        same = np.unique(blind.task * blind.n_classes + blind.label, return_counts=True)[1]
-        pairs = blind.per_task @ (blind.per_task - 1)
-        agreeing = np.array((same @ (same - 1) + _PRIOR_PAIRS * _USUAL_AGREEMENT) / (pairs + _PRIOR_PAIRS))
+        same, pairs = votes.blind.agreeing_pairs()
+        agreeing = np.array((same + _PRIOR_PAIRS * _USUAL_AGREEMENT) / (pairs + _PRIOR_PAIRS))
         copying = copying_rates(votes.prefilled, np.full(len(votes.prefilled), agreeing))
         return own_share(copying, agreeing).clip(_LEAST_WEIGHT)
 
     return np.where(votes.accepted, state.per_annotator("unchanged_weight", learn)[votes.annotator], 1)
+
+
+def kept_weights(kept: np.ndarray, group: np.ndarray, witnesses: np.ndarray) -> np.ndarray:
+    """The weight of each answer, where we know which were `kept` but not which were changed, so cannot learn a rate.
+
+    The prefill is itself one witness, so the `witnesses` of a `group` together never count for less than one.
+    """
+    together = witnesses - (1 - KEPT_WEIGHT) * group_sum(group, kept, len(witnesses))
+    return np.where(kept, KEPT_WEIGHT / np.minimum(together, 1)[group], 1)

@@ -126,6 +126,11 @@ class Votes:
         """The sum of one value a vote, for each annotator."""
         return group_sum(self.annotator, values, self.n_annotators)
 
+    def agreeing_pairs(self) -> tuple[int, int]:
+        """Of the ordered pairs of votes on one task: how many give the same answer, and how many there are."""
+        same = np.unique(self.task * self.n_classes + self.label, return_counts=True)[1]
+        return int(same @ (same - 1)), int(self.per_task @ (self.per_task - 1))
+
     def votes_of(self, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every vote on each of `tasks`: the position in `tasks`, and the vote."""
         first = np.cumsum(self.per_task) - self.per_task
@@ -134,9 +139,9 @@ class Votes:
     def rate(self, successes: np.ndarray, trials: np.ndarray, usual: float, strength: float) -> np.ndarray:
         """Each annotator's rate, shrunk toward the crowd's, which is shrunk toward `usual`; both by `strength` trials.
 
-        Votes without company do not count, and neither do the expert's, whose place so holds the crowd's rate.
+        Lone votes and unchanged prefills do not count, nor do the expert's, whose place so holds the crowd's rate.
         """
-        counted = self.shared & ~self.by_expert
+        counted = self.shared & ~self.by_expert & ~self.accepted
         hits = self.by_annotator(successes * counted)
         tries = self.by_annotator(trials * counted)
         pooled = (hits.sum() + strength * usual) / (tries.sum() + strength)

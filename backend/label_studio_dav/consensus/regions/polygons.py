@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from label_studio_dav.consensus.kinds.pixels import mask_of, runs_of
+from label_studio_dav.consensus.regions.pixels import mask_of, runs_of
 
 _GRID = 256
 _SUBPIXEL = 4

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from label_studio_dav.consensus.kinds.detection import Marks
-from label_studio_dav.consensus.kinds.panel import Panel, best_in, ranges, total
+from label_studio_dav.consensus.core.array_ops import group_argmax, group_sum, ranges
+from label_studio_dav.consensus.core.votes import Votes
+from label_studio_dav.consensus.regions.marks import Marks
 from label_studio_dav.errors import InputError
 
 _SAME_OBJECT = 0.2
@@ -12,7 +13,7 @@ _PAIRS_AT_ONCE = 2_000_000
 _MOST_PAIRS = 2_000_000
 
 
-def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union of boxes, given as x1, y1, x2, y2 along the last axis."""
     sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
     shared = sides.clip(0).prod(axis=-1)
@@ -27,11 +28,13 @@ def overlapping(task: np.ndarray, boxes: np.ndarray, above: float) -> tuple[np.n
     order = np.argsort(left, kind="stable")
     after = np.arange(1, len(order) + 1)
     count = (np.searchsorted(left[order], right[order]) - after).clip(0)
-    parts, room = [], _MOST_PAIRS + 100 * len(task)
+    parts = []
+    room = _MOST_PAIRS + 100 * len(task)
     for rows in np.split(after - 1, np.flatnonzero(np.diff(np.cumsum(count) // _PAIRS_AT_ONCE)) + 1):
         owner, other = ranges(after[rows], count[rows])
-        one, other = order[rows[owner]], order[other]
-        value = overlap(boxes[one], boxes[other])
+        one = order[rows[owner]]
+        other = order[other]
+        value = iou(boxes[one], boxes[other])
         parts.append((one[value > above], other[value > above], value[value > above]))
         if (room := room - len(parts[-1][0])) < 0:
             raise InputError("Too many regions lie on top of each other: over 200 on each, on average.")
@@ -39,9 +42,9 @@ def overlapping(task: np.ndarray, boxes: np.ndarray, above: float) -> tuple[np.n
     return np.concatenate([one, other]), np.concatenate([other, one]), np.tile(value, 2)
 
 
-def match_boxes(panel: Panel, marks: Marks) -> np.ndarray:
+def match_boxes(votes: Votes, marks: Marks) -> np.ndarray:
     """`match` for marks on an image, where neighbouring objects often touch."""
-    return match(overlapping(panel.task[marks.vote], marks.box, _SAME_OBJECT), marks.vote, marks.label)
+    return match(overlapping(votes.task[marks.vote], marks.box, _SAME_OBJECT), marks.vote, marks.label)
 
 
 def match(pairs: tuple[np.ndarray, np.ndarray, np.ndarray], vote: np.ndarray, label: np.ndarray) -> np.ndarray:
@@ -50,21 +53,26 @@ def match(pairs: tuple[np.ndarray, np.ndarray, np.ndarray], vote: np.ndarray, la
     The mark that the others resemble most founds an object and takes from each other vote the closest mark,
     if that is mutual. All marks that lead their neighbourhood do so at once, so the rounds are few.
     """
-    n_marks, n_votes = len(vote), vote.max(initial=0) + 1
+    n_marks = len(vote)
+    n_votes = vote.max(initial=0) + 1
     one, other, similarity = (part[vote[pairs[0]] != vote[pairs[1]]] for part in pairs)
     similarity = similarity * np.where(label[one] == label[other], 1, _OTHER_LABEL)
-    closest = best_in(one * n_votes + vote[other], similarity)
-    support = total(one[closest], similarity[closest] ** 2, n_marks)
+    closest = group_argmax(one * n_votes + vote[other], similarity)
+    support = group_sum(one[closest], similarity[closest] ** 2, n_marks)
     closest = closest[np.isin(other[closest] * n_marks + one[closest], one[closest] * n_marks + other[closest])]
-    one, other, similarity = one[closest], other[closest], similarity[closest]
+    one = one[closest]
+    other = other[closest]
+    similarity = similarity[closest]
     rank = np.argsort(np.argsort(support.round(9), kind="stable"))
     founder = np.full(n_marks, -1)
     while (free := founder < 0).any():
         live = free[one] & free[other]
-        one, other, similarity = one[live], other[live], similarity[live]
+        one = one[live]
+        other = other[live]
+        similarity = similarity[live]
         free[one[rank[other] > rank[one]]] = False
         founder[free] = np.flatnonzero(free)
         offers = np.flatnonzero(free[one])
-        offers = offers[best_in(other[offers], similarity[offers])]
+        offers = offers[group_argmax(other[offers], similarity[offers])]
         founder[other[offers]] = one[offers]
     return np.unique(founder, return_inverse=True)[1]

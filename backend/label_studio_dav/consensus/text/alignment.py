@@ -43,7 +43,8 @@ class Alignment:
 def align(sequences: Sequences, order: np.ndarray) -> Alignment:
     """Add each task's votes to its slots one by one, by rising `order`, each at the least edit distance."""
     ranked = np.lexsort((order, sequences.task))
-    words, start = np.append(sequences.words, GAP).astype(np.int32), sequences.start
+    words = np.append(sequences.words, GAP).astype(np.int32)
+    start = sequences.start
     parts = [np.empty((4, 0), np.int64)]
     for votes in _batches(sequences, ranked):
         positions, width = _align_batch(words, start[votes], sequences.length[votes])
@@ -76,7 +77,8 @@ def _batches(sequences: Sequences, ranked: np.ndarray) -> Iterator[np.ndarray]:
 def _align_batch(words: np.ndarray, start: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Word positions, as tasks by slots by votes, and each task's number of slots."""
     tasks = np.arange(len(start))
-    positions, width = np.empty((len(start), 0, 0), np.int64), np.zeros(len(start), np.int64)
+    positions = np.empty((len(start), 0, 0), np.int64)
+    width = np.zeros(len(start), np.int64)
     for turn in range(start.shape[1]):
         offsets = np.arange(length[:, turn].max())
         own = np.where(offsets < length[:, turn, None], start[:, turn, None] + offsets, -1)
@@ -99,7 +101,8 @@ def _trace(
     skip = np.pad((slots != GAP).all(axis=2), ((0, 0), (1, 0))).astype(small)
     skipped = skip.cumsum(axis=1, dtype=small)
     moves = np.ones((words.shape[1] + 1, n_tasks, n_slots + 1), np.int8)  # 0 pair, 1 skip a slot, 2 open one
-    by_vote, cost = np.ascontiguousarray(slots.transpose(2, 0, 1)), skipped
+    by_vote = np.ascontiguousarray(slots.transpose(2, 0, 1))
+    cost = skipped
     for word in range(words.shape[1]):
         paired = cost[:, :-1] + (by_vote != words[:, word, None]).all(axis=0)
         cost = cost + 1
@@ -108,11 +111,15 @@ def _trace(
         moves[word + 1, :, 0] = 2
         moves[word + 1, :, 1:] = (cost[:, 1:] != paired) * (np.int8(1) + (cost[:, 1:] != cost[:, :-1] + skip[:, 1:]))
 
-    tasks, row, column = np.arange(n_tasks), length.copy(), width.copy()
-    backwards, count = [(np.full(n_tasks, -1), np.full(n_tasks, -1))], np.zeros(n_tasks, np.int64)
+    tasks = np.arange(n_tasks)
+    row = length.copy()
+    column = width.copy()
+    backwards = [(np.full(n_tasks, -1), np.full(n_tasks, -1))]
+    count = np.zeros(n_tasks, np.int64)
     while (going := row + column > 0).any():
         move = moves[row, tasks, column]
-        uses_slot, uses_word = going & (move != 2), going & (move != 1)
+        uses_slot = going & (move != 2)
+        uses_word = going & (move != 1)
         column -= uses_slot
         row -= uses_word
         count += going

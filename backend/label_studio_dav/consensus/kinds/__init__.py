@@ -1,1 +1,0 @@
-"""The mathematics of answers other than a single choice: numbers, texts, comparisons and regions."""
