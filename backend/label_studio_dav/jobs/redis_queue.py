@@ -52,7 +52,7 @@ class Worker(rq.SimpleWorker):
 
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         self.told_to_stop = True
-        super().request_stop(signum, frame)  # type: ignore[no-untyped-call]
+        super().request_stop(signum, frame)
 
 
 def connect(url: str, timeout: float | None = None) -> Redis:

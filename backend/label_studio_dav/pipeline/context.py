@@ -110,6 +110,6 @@ class Run:
 def holding(context: Context, project: int) -> Iterator[Run | None]:
     """Work on a project in place of its pass, due or not, or get None while another worker has it."""
     with leased(context.store.jobs, JobKey(project), only_if_due=False) as lease:
-        yield lease and Run(context, lease)
+        yield None if lease is None else Run(context, lease)
         if lease:
             lease.succeed()
