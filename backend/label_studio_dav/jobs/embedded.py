@@ -20,6 +20,9 @@ from label_studio_dav.jobs.logs import start_logging
 THREADS = 4
 """Projects worked on at once, so that a small one does not wait for a large one's fit."""
 GRACE_SECONDS = 5
+RESTART_SECONDS = 2.0
+"""The least time from one start of the child to the next. It doubles for as long as each dies young."""
+LONGEST_RESTART_SECONDS = 60.0
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +31,13 @@ class EmbeddedQueue:
     """Starts the child, and starts it again if it dies."""
 
     def __init__(self) -> None:
+        self._pause = RESTART_SECONDS
         self._start()
 
     def wake(self, due: Mapping[int, bool]) -> None:
-        if self._child.poll() is not None and time.monotonic() - self._started_at > 2:
+        if self._child.poll() is not None and (age := time.monotonic() - self._started_at) > self._pause:
+            is_young = age < LONGEST_RESTART_SECONDS + 1
+            self._pause = min(2 * self._pause, LONGEST_RESTART_SECONDS) if is_young else RESTART_SECONDS
             log.warning("The worker process ended with code %s. Starting another.", self._child.returncode)
             self._input.close()
             self._start()

@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 from functools import cache
-from importlib import import_module
 
 from label_studio_dav.jobs import background
 from label_studio_dav.pipeline.context import Context
@@ -30,6 +29,5 @@ def prepare() -> None:
     sys.setswitchinterval(0.0005)  # or each query for a new vote would wait 5 ms for a fitting thread to yield
     background.watch(worker_context().store)
     load_sdk()
-    import_module("label_studio_dav.answers.choice_fit")
     gc.freeze()
     gc.set_threshold(100_000)  # a fit makes millions of objects, which each collection would walk
