@@ -25,7 +25,7 @@ _KEY_ADVICE = "Name the column that identifies a task with --key."
 
 
 @dataclass(frozen=True)
-class Votes:
+class VotesRead:
     """`task`, `annotator` and the kind's columns, with ids as text, and the columns that they were read from."""
 
     frame: pd.DataFrame
@@ -57,14 +57,14 @@ def read_ids(table: Table, column: str, needed: pd.Series | bool = True) -> pd.S
     return ids
 
 
-def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None) -> Votes:
+def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None) -> VotesRead:
     """The votes in a table. With an `owner`, a table of tasks and labels alone holds that annotator's votes."""
     task = task_column(table, options, strict=True) if kind.needs_task or options.key else table.find(TASK[:2])
     annotator = table.require([options.annotator]) if options.annotator else table.find(ANNOTATOR)
     one_answer = kind.columns == ("label",)
     owned = owner is not None and (not one_answer or table.find([options.control] if options.control else LABEL))
     if table.frame.empty:
-        return Votes(pd.DataFrame(), [], [])
+        return VotesRead(pd.DataFrame(), [], [])
     if one_answer and task and (options.annotators or not (annotator or owned)):
         return _by_column(table, kind, task, options)
     if annotator is None and not owned:
@@ -87,7 +87,7 @@ def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None
             "an annotator has several annotations on one task, and this kind of export does not say whether they "
             "are corrections or an imported crowd. Export from Label Studio as JSON instead."
         )
-    return Votes(frame, [*filter(None, [task, annotator]), *votes.used], votes.notes)
+    return VotesRead(frame, [*filter(None, [task, annotator]), *votes.used], votes.notes)
 
 
 def read_gold(table: Table, kind: Kind, options: ReadOptions) -> pd.DataFrame:
@@ -133,7 +133,7 @@ def _ticks_together(frame: pd.DataFrame, table: Table, kind: Kind, column: str) 
 
 def _answers(
     table: Table, kind: Kind, options: ReadOptions, label_names: Iterable[str], columns: tuple[str, ...] = ()
-) -> Votes:
+) -> VotesRead:
     columns = columns or kind.columns
     names = {"label": [options.control] if options.control else list(label_names)}
     advice = {"label": "Name the column of answers with --control, or the annotators' columns with --annotators."}
@@ -146,7 +146,7 @@ def _answers(
     sources |= {name: found for name in optional if name not in sources and (found := table.find([name]))}
     notes: list[str] = []
     values = {name: _values(table, found, reader_for(kind, name), options, notes) for name, found in sources.items()}
-    return Votes(pd.DataFrame(values), list(sources.values()), notes)
+    return VotesRead(pd.DataFrame(values), list(sources.values()), notes)
 
 
 def _values(table: Table, column: str, reader: Reader, options: ReadOptions, notes: list[str]) -> pd.Series:
@@ -167,7 +167,7 @@ def _values(table: Table, column: str, reader: Reader, options: ReadOptions, not
     return values.mask(values == "") if values.dtype == cells.STRING else values
 
 
-def _by_column(table: Table, kind: Kind, task: str, options: ReadOptions) -> Votes:
+def _by_column(table: Table, kind: Kind, task: str, options: ReadOptions) -> VotesRead:
     reader, notes = reader_for(kind), list[str]()
     columns = [table.require([name]) for name in options.annotators]
     if not columns:
@@ -192,7 +192,7 @@ def _by_column(table: Table, kind: Kind, task: str, options: ReadOptions) -> Vot
     tasks = read_ids(table, task, pd.Series(table.frame.index.isin(labels.index), table.frame.index))
     annotators = pd.array(list(values), cells.STRING).take(np.repeat(range(len(values)), [*map(len, values.values())]))
     frame = pd.DataFrame({"task": tasks[labels.index].array, "annotator": annotators, "label": labels.array})
-    return Votes(frame, [task, *columns], notes, wide=True)
+    return VotesRead(frame, [task, *columns], notes, wide=True)
 
 
 def _annotator_columns(table: Table, task: str, reader: Reader, options: ReadOptions) -> list[str]:

@@ -16,7 +16,7 @@ SUSPECT_SECONDS = 3
 REFUSAL_SHOWN_SECONDS = 900
 
 
-class Condition(NamedTuple):
+class ProjectCondition(NamedTuple):
     """One of `ACTIVITIES`, with what is being done, and what is wrong and how to fix it."""
 
     activity: str
@@ -24,22 +24,22 @@ class Condition(NamedTuple):
     error: str | None = None
 
 
-def condition(stored: ProjectStore, state: State, behind: bool) -> Condition:
+def condition(stored: ProjectStore, state: State, behind: bool) -> ProjectCondition:
     """The project's condition. It is `behind` if its tasks hold work for the next pass."""
     passes, leaving = stored.job(), stored.job(DISCONNECT)
     job = leaving if leaving.pending else passes
     if not (state.connected or state.detached or job.pending):
-        return Condition("disconnected")
+        return ProjectCondition("disconnected")
     if obstacle := _obstacle(stored, job):
         resumes = "Disconnecting is held up, and goes on by itself once this is solved. " if leaving.pending else ""
-        return Condition("failing", error=resumes + obstacle)
+        return ProjectCondition("failing", error=resumes + obstacle)
     if leaving.pending:
-        return Condition("disconnecting", leaving.progress)
+        return ProjectCondition("disconnecting", leaving.progress)
     if state.detached:
-        return Condition("detached", error=_detachment(stored.id, state))
+        return ProjectCondition("detached", error=_detachment(stored.id, state))
     if job.running:
-        return Condition("working", job.progress)
-    return Condition("waiting", job.progress) if behind or job.asked_at else Condition("current")
+        return ProjectCondition("working", job.progress)
+    return ProjectCondition("waiting", job.progress) if behind or job.asked_at else ProjectCondition("current")
 
 
 def record_refusal(stored: ProjectStore, message: str | None) -> None:
