@@ -48,6 +48,9 @@ services:
       COLLECT_ANALYTICS: "false"
       SENTRY_DSN: ""
       FRONTEND_SENTRY_DSN: ""
+      # After an import of predictions, recount their tasks and not the whole project.
+      fflag_fix_back_4620_memory_efficient_predictions_import_08012025_short: "true"
+      # On SQLite, an import that meets another write loses its annotations. See docs/getting-started.md for the cure.
       DJANGO_DB: postgresql
       POSTGRE_HOST: postgres
       POSTGRE_PORT: "5432"

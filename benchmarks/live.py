@@ -13,10 +13,12 @@ ACCURACIES = (0.9, 0.8, 0.7)
 
 
 @contextmanager
-def started():
+def started(env=None):
     """A fresh Label Studio, and a folder for the backend."""
-    with tempfile.TemporaryDirectory() as name, LocalStudio(install(default_home()), Path(name, "studio")) as studio:
-        yield Site(studio.url, studio.token, studio.password), Path(name, "service")
+    with tempfile.TemporaryDirectory() as name:
+        data = Path(name, "studio")
+        with LocalStudio(install(default_home()), data, env=env) as studio:
+            yield Site(studio.url, studio.token, studio.password, data), Path(name, "service")
 
 
 def simulated_project(site, size, project=None, voted=True):

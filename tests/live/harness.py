@@ -1,21 +1,25 @@
 """Real servers and a thin way to drive them, for the live tests and the service benchmarks."""
 
 import secrets
+import shutil
+import sqlite3
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx
 import numpy as np
 
 from label_studio_dav.admin import connection
-from label_studio_dav.demo.label_studio import LOGIN, stop_process
+from label_studio_dav.demo.label_studio import LOGIN, LocalStudio, stop_process
 from label_studio_dav.demo.service import COMMAND, LocalService
 from label_studio_dav.reports.status import project_status
-from label_studio_dav.studio.client import Studio, StudioError
+from label_studio_dav.studio.client import Studio
 from label_studio_dav.studio.results import CONSENSUS
 
 PETS = ("cat", "dog", "bird")
+AS_IT_COMES = {"DJANGO_SETTINGS_MODULE": "label_studio.core.settings.label_studio"}
+"""The environment of a Label Studio without our settings for SQLite."""
 
 
 def choices_config(labels=PETS, shown='<Table name="item" value="$item"/>', more=""):
@@ -56,13 +60,7 @@ class Site:
         self._users = []
 
     def call(self, method, path, body=None, **params):
-        for attempt in range(5):
-            try:
-                return self.studio.call(method, path, body, timeout=1800, **params)
-            except StudioError as error:  # its SQLite fails a request now and then when two write at once
-                if error.status != 500 or attempt == 4:
-                    raise
-                time.sleep(0.5)
+        return self.studio.call(method, path, body, timeout=1800, **params)
 
     def users(self, count):
         """The ids of members who cannot log in, but whose name annotations can bear."""
@@ -92,6 +90,18 @@ class Site:
         page.wait_for_url(lambda url: "/user/login" not in url)
 
 
+@contextmanager
+def second_studio(site, python, folder, env):
+    """Another Label Studio. A copy of the running one's database spares it the slow first start."""
+    folder.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(site.folder / "label_studio.sqlite3", timeout=60)) as source:
+        source.execute("VACUUM INTO ?", [str(folder / "label_studio.sqlite3")])
+    for name in ("token", "password"):
+        shutil.copy(site.folder / name, folder)
+    with LocalStudio(python, folder, env=env) as studio:
+        yield Site(studio.url, studio.token, studio.password, folder)
+
+
 class Project:
     def __init__(self, site, id):
         self.site, self.id = site, id
@@ -114,13 +124,7 @@ class Project:
         return self.import_rows(rows)
 
     def import_rows(self, rows):
-        reply = self.site.call("POST", f"projects/{self.id}/import", rows, return_task_ids="true")
-        if reply["annotation_count"] or not any(row.get("annotations") for row in rows):
-            return reply["task_ids"]
-        # On SQLite, Label Studio retries an import that met another write, and by then has dropped its annotations.
-        for task in reply["task_ids"]:
-            self.site.call("DELETE", f"tasks/{task}/")
-        return self.import_rows(rows)
+        return self.site.call("POST", f"projects/{self.id}/import", rows, return_task_ids="true")["task_ids"]
 
     def vote(self, task, user, vote, **fields):
         body = {"completed_by": user, "result": _result(vote), **fields}

@@ -121,6 +121,7 @@ def test_the_stack_does_the_main_job(studio_python, new_database, tmp_path):
         site = Site(studio.url, stack.given["LABEL_STUDIO_API_KEY"], stack.given["LABEL_STUDIO_PASSWORD"])
         project, (data, truth) = site.project(), planted(31)
         ids = project.add(data, [[label] * 2 for label in truth[:30]] + [[]])
+        assert not site.studio.is_on_sqlite()
         address = f"http://{aliases('backend')[0]}:9090"
         connected = stack.run("backend", "label-studio-dav", "connect", f"{project.id}", "--backend-url", address)
         assert connected.stdout.count("\n") == 1, connected.stdout + connected.stderr  # and so no warning

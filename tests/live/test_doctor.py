@@ -1,17 +1,13 @@
 """Each fault of set-up is found, with its fix."""
 
-import shutil
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from label_studio_dav.admin import connection
 from label_studio_dav.admin.doctor import diagnose
-from label_studio_dav.demo.label_studio import LocalStudio, free_port
+from label_studio_dav.demo.label_studio import free_port
 from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline.context import Context
-from tests.live.harness import Service, Site, choices_config
+from tests.live.harness import Service, choices_config, second_studio
 
 
 def findings(service, project=None, url=None, **environment):
@@ -59,13 +55,7 @@ def test_another_backend_ahead_that_has_stopped_and_an_unsupported_control(site,
 
 
 def test_both_address_guards(site, service, studio_python, tmp_path):
-    # A copy of the running database spares the second Label Studio its slow first start.
-    with closing(sqlite3.connect(site.folder / "label_studio.sqlite3")) as source:
-        source.execute("VACUUM INTO ?", [str(tmp_path / "label_studio.sqlite3")])
-    for name in ("token", "password"):
-        shutil.copy(site.folder / name, tmp_path)
     guards = {"ML_BLOCK_LOCAL_IP": "true", "SSRF_PROTECTION_ENABLED": "true"}
-    with LocalStudio(studio_python, tmp_path, env=guards) as guarded:
-        project = Site(guarded.url, guarded.token, guarded.password).project()
-        found = findings(service, project, service.url, studio_url=guarded.url)
+    with second_studio(site, studio_python, tmp_path, guards) as guarded:
+        found = findings(service, guarded.project(), service.url, studio_url=guarded.url)
     assert all(f"{name}=false" in found for name in guards)

@@ -1,5 +1,7 @@
 """The budget, in Label Studio's real queue."""
 
+import pytest
+
 from label_studio_dav.admin import connection
 from tests.live.harness import PETS, Service, planted
 from tests.live.stream import Team
@@ -70,3 +72,30 @@ def test_steering_follows_the_evidence_and_the_admin_and_is_undone(site, tmp_pat
     assert site.call("GET", f"projects/{project.id}/next/")["id"] in (ids[0], *ids[10:])
     connection.disconnect(service.context, project.id)
     assert set(queue(project).values()) == {(5, False)}
+
+
+def test_handing_back_restores_each_tasks_own_place(site, service):
+    data, truth = planted(10)
+    project = site.project(maximum_annotations=3)
+    ids = project.add(data, [[label] for label in truth[:8]] + [[], []])
+    for task, overlap, is_labeled in ((ids[0], 1, True), (ids[1], 5, False), (ids[2], 3, True), (ids[9], 2, False)):
+        site.call("PATCH", f"tasks/{task}/", {"overlap": overlap, "is_labeled": is_labeled})
+    own = queue(project)
+    service.connect(project, budget="steer", method="majority")
+    assert all(place != own[task] for task, place in queue(project).items())
+    for user in site.users(2):
+        project.vote(ids[9], user, truth[9])
+    service.settle(project)
+    service.configure(project, budget="advise")
+    service.until(project, lambda: queue(project) == own | {ids[9]: (2, True)})
+
+
+@pytest.mark.parametrize("mode", ["REQUEUE_FOR_OTHERS", "REQUEUE_FOR_ME", "IGNORE_SKIPPED"])
+def test_a_skipped_task_goes_to_somebody_else(site, service, mode):
+    project = site.project(skip_queue=mode)
+    (task,) = project.add(planted(1)[0])
+    service.connect(project, budget="steer", method="majority")
+    for user in site.users(2):
+        project.vote(task, user, [], was_cancelled=True)
+    service.settle(project)
+    assert site.call("GET", f"projects/{project.id}/next/")["id"] == task

@@ -3,10 +3,22 @@ from datetime import UTC, datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from label_studio_dav.pipeline.queue_plan import RESERVE, SHARED_TASKS, Slot, restoring_moves, steering_moves, stranded
+from label_studio_dav.pipeline.queue_plan import (
+    AHEAD,
+    RESERVE,
+    SHARED_TASKS,
+    Slot,
+    restoring_moves,
+    rewritten,
+    steering_moves,
+    supply,
+)
+from label_studio_dav.pipeline.state import Stream
 from label_studio_dav.settings import ProjectSettings
+from label_studio_dav.store.overlaps import Own
 
 NOW = datetime(2026, 1, 1, 12, tzinfo=UTC)
+JUST_NOW = "2026-01-01T11:59:50Z"
 
 
 def slot(id, users="", status="open", priority=0.1, overlap=3, at="2026-01-01T11:00:00Z"):
@@ -41,13 +53,48 @@ def test_doubtful_tasks_wait_while_there_is_other_work_then_go_by_priority():
     doubtful = [slot(n, "ab"[n % 2], priority=n / 1000, overlap=1, at="2025-01-01") for n in range(100)]
     fresh = [slot(200 + n) for n in range(100)]
     assert set(rooms(steered([*doubtful, *fresh, *MEASURED]))) == {each.id for each in fresh}
-    assert set(rooms(steered([*doubtful, *MEASURED]))) == set(range(100 - RESERVE, 100))
+    assert set(rooms(steered([*doubtful, *MEASURED]))) == set(range(100 - 2 * RESERVE, 100))
 
 
 def test_nobody_runs_dry_while_there_is_work_that_they_could_do():
     theirs = [slot(n, "a", priority=0.9) for n in range(100)]
     others = [slot(100 + n, "b", priority=0.1) for n in range(40)]
     assert len([id for id in rooms(steered([*theirs, *others, *MEASURED])) if id >= 100]) == RESERVE
+
+
+def test_somebody_who_is_back_after_days_has_work():
+    theirs = [slot(n, "a", priority=0.9, overlap=1, at="2025-01-01") for n in range(100)]
+    others = [slot(100 + n, "b", priority=0.1, overlap=1) for n in range(60)]
+    assert len([id for id in rooms(steered([*theirs, *others, *MEASURED])) if id >= 100]) == RESERVE
+
+
+def test_the_queue_is_low_only_for_somebody_at_work():
+    def is_low(*slots):
+        return supply(slots, steering_moves(slots, ProjectSettings(), NOW), NOW)[1]
+
+    fresh = [slot(10 + n) for n in range(RESERVE)]
+    assert is_low(slot(1, "a", at=JUST_NOW), *fresh[1:])
+    assert not is_low(slot(1, "a", at=JUST_NOW), *fresh)
+    assert not is_low(slot(1, "a"))
+
+
+def test_a_stream_in_order_needs_only_its_next_tasks_set():
+    slots = [slot(n) for n in range(3 * AHEAD)]
+    moves = steering_moves(slots, ProjectSettings(), NOW, in_order=True)
+    assert [move.task for move in moves] == list(range(AHEAD))
+    assert steering_moves(after(slots, moves), ProjectSettings(), NOW, in_order=True) == []
+    capped = after(slots, steering_moves(slots, ProjectSettings(total_votes=2 * AHEAD), NOW, in_order=True))
+    assert sum(rooms(capped).values()) == 2 * AHEAD
+
+
+def test_a_new_project_overlap_reaches_the_tasks_that_it_would_have_reached():
+    def overlaps(*own, **settings):
+        return [each.overlap for each in rewritten(dict(enumerate(own)), Stream(**settings)).values()]
+
+    assert overlaps(3, 1, 2, maximum_annotations=5) == [5, 1, 5]
+    assert overlaps(3, 1, 2, maximum_annotations=1) == [1, 1, 1]
+    assert overlaps(1, 1, maximum_annotations=2) == [2, 2]
+    assert overlaps(1, 1, maximum_annotations=2, overlap_cohort_percentage=50) == [2, 1]
 
 
 def test_a_newcomers_tasks_get_second_opinions_even_if_settled():
@@ -70,7 +117,7 @@ def test_only_closable_tasks_close_without_a_vote():
 def test_tasks_are_stranded_once_the_team_has_seen_all_that_are_open():
     def count(*slots, **options):
         slots = [*slots, *MEASURED]
-        return stranded(slots, steering_moves(slots, ProjectSettings(**options), NOW), NOW)
+        return supply(slots, steering_moves(slots, ProjectSettings(**options), NOW), NOW)[0]
 
     seen = [slot(1, "abc", "disputed"), slot(2, "abc", "disputed", overlap=4), slot(3, "a", "settled")]
     assert count(*seen) == 2
@@ -103,5 +150,5 @@ def test_steering_keeps_its_limits_comes_to_rest_and_can_be_undone(slots, least,
     else:
         assert sum(rooms(once).values()) <= max(total - sum(each.annotations for each in slots), 0)
     assert steering_moves(once, ProjectSettings(**options), NOW) == []
-    restored = after(once, restoring_moves(once, 2))
-    assert all((each.overlap, each.is_labeled) == (2, each.annotations >= 2) for each in restored)
+    owns = {each.id: Own(each.overlap, each.is_labeled, len(each.visits)) for each in slots}
+    assert after(once, restoring_moves(once, owns, Stream())) == slots

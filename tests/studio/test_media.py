@@ -87,6 +87,13 @@ def test_cloud_storage_resolves_through_label_studio_and_the_token_stays_behind(
     assert bucket.seen == [("/data/upload/a.png?signature=s", None)]
 
 
+def test_cloud_storage_is_presigned_by_a_release_that_cannot_resolve(serve):
+    studio = serve(lambda request: request.reply(200 if request.path.startswith("/tasks/7/presign/") else 404, b"file"))
+    assert MediaFetcher(Login(studio.url))(7, "gs://bucket/a.png") == b"file"
+    (first, _), (second, token) = studio.seen
+    assert (urlsplit(second).query, token) == (urlsplit(first).query, "Bearer 1")
+
+
 def test_an_expired_token_is_renewed_once(serve):
     studio = serve(lambda request: request.reply(200 if request.headers["Authorization"] == "Bearer 2" else 401, b"x"))
     fetch = MediaFetcher(login := Login(studio.url))

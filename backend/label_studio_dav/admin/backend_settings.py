@@ -63,8 +63,7 @@ class BackendSettings:
         replaced = self._last.replaced if self._last.is_watched(self._state) else []
         try:
             if self.backend is None:
-                # The title is the version that `/setup` returns, or the Data Manager would show no prediction scores.
-                self._context.studio.call("POST", "ml/", {"project": project, "title": PREFILL, **written})
+                self._add(written)
             else:
                 self._keep_backend(self.backend["id"])
                 self._context.studio.call("PATCH", f"ml/{self.backend['id']}", {"project": project, **written})
@@ -76,6 +75,18 @@ class BackendSettings:
         save.store(self._stored)
         record_refusal(self._stored, None)
         self._context.store.request([(project, "settings")])
+
+    def _add(self, values: dict[str, str]) -> None:
+        studio, project = self._context.studio, self._stored.id
+        try:
+            # The title is the version that `/setup` returns, or the Data Manager would show no prediction scores.
+            studio.call("POST", "ml/", {"project": project, "title": PREFILL, **values})
+        except StudioError as error:
+            # Its guard on webhooks stops Label Studio after it has saved the backend, and before it selects it.
+            if error.status != 403 or not any(map(self._context.is_ours, read_models(studio, project).backends)):
+                raise
+            if self._project["show_collab_predictions"] and not self._project["model_version"]:
+                studio.call("PATCH", f"projects/{project}/", {"model_version": PREFILL})
 
     def _keep_backend(self, backend: int) -> None:
         """Call off the deletion of a backend that an unfinished `disconnect` has left."""

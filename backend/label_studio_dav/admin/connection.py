@@ -5,23 +5,22 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from label_studio_dav.admin.backend_settings import BackendSettings
-from label_studio_dav.admin.doctor import address_findings
+from label_studio_dav.admin.doctor import NO_WEBHOOKS, address_findings
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline import sync
 from label_studio_dav.pipeline.backend import Save, delete_backends, read_backend, read_models
 from label_studio_dav.pipeline.context import Context, Run, holding
 from label_studio_dav.pipeline.project import read_project
-from label_studio_dav.pipeline.publish import delete_version
 from label_studio_dav.pipeline.steer import steer
 from label_studio_dav.pipeline.tabs import remove_tabs
+from label_studio_dav.pipeline.withdraw import withdraw
 from label_studio_dav.reports.health import record_refusal
 from label_studio_dav.store.jobs import DISCONNECT, JobKey
 from label_studio_dav.studio.client import StudioError
-from label_studio_dav.studio.results import is_ours
 
 
 def connect(context: Context, project: int, backend_url: str, changes: Mapping[str, Any]) -> list[str]:
-    """Add our ML backend and its webhook to a project, or point them at a new address. It is safe to repeat.
+    """Add our ML backend and, if allowed, its webhook to a project, or give them a new address. Safe to repeat.
 
     A project that was connected before gets its earlier settings back. Returns notes on that.
     """
@@ -32,8 +31,9 @@ def connect(context: Context, project: int, backend_url: str, changes: Mapping[s
     notes = [] if settings.backend else settings.restore()
     extra_params = settings.changed(changes)
     address = backend_url.strip().rstrip("/").removesuffix(f"/{context.secret}")
-    if findings := address_findings(context, address):
-        raise DavError(" ".join(map(str, findings)))
+    findings = address_findings(context, address)
+    if errors := [finding for finding in findings if finding.level == "error"]:
+        raise DavError(" ".join(map(str, errors)))
     url = f"{address}/{context.secret}"
     context.store.jobs.forget(JobKey(project, DISCONNECT))
     settings.save(url, extra_params)
@@ -43,7 +43,7 @@ def connect(context: Context, project: int, backend_url: str, changes: Mapping[s
     for hook in hooks:
         if hook is not kept:
             studio.call("DELETE", f"webhooks/{hook['id']}/")
-    if kept is None:
+    if kept is None and NO_WEBHOOKS not in findings:
         studio.call("POST", "webhooks/", {"project": project, **wanted})
     return notes
 
@@ -63,7 +63,7 @@ def disconnect(
     keep_predictions: bool = False,
     report_progress: Callable[[str], None] = lambda _: None,
 ) -> None:
-    """Remove our backend, webhook, tabs and predictions, and give each task the project's overlap.
+    """Remove our backend, webhook, tabs and predictions, and give each task its own overlap.
 
     Reviews and settings are kept. Of a project that Label Studio no longer has, it drops our copy. If it is
     interrupted, running it again finishes the work.
@@ -112,7 +112,5 @@ def _clean_up(run: Run, keep_predictions: bool, report_progress: Callable[[str],
         sync.scan(run)
         steer(run)
     remove_tabs(run)
-    if not keep_predictions:
-        for version in filter(is_ours, run.studio.call("GET", f"projects/{run.id}/model-versions/")):
-            report_progress(f"Deleting the predictions of {version}")
-            delete_version(run, version)
+    while not (keep_predictions or withdraw(run)):
+        report_progress(f"Deleting our predictions, of the {run.stored.tasks.totals()[1]:,} in the project")

@@ -11,13 +11,14 @@ from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.health import condition
 from label_studio_dav.reports.status import config_warnings, selection_warning
+from label_studio_dav.studio import server_settings
 from label_studio_dav.studio.client import StudioError
 from label_studio_dav.studio.config import parse_config
 
 
 @dataclass(frozen=True)
 class Finding:
-    """An `error` stops the consensus or slows it to polling. With a `warning`, the rest works."""
+    """An `error` stops the consensus or needlessly slows it. With a `warning`, the rest works."""
 
     level: Literal["error", "warning"]
     problem: str
@@ -35,7 +36,26 @@ UNREACHABLE = Finding(
     "the backend URL is its address as Label Studio sees it. In a container, localhost is the container itself: "
     "start `serve` with --host 0.0.0.0 and use a dotted network alias or host.docker.internal.",
 )
-_GUARDS = {"ml/": "ML_BLOCK_LOCAL_IP", "webhooks/": "SSRF_PROTECTION_ENABLED"}
+NO_WEBHOOKS = Finding(
+    "warning",
+    "Label Studio's guard lets it send no webhooks to the backend, a private address, so votes are found by polling.",
+    "That works, a few seconds later. For webhooks, close its sign-up, start it with SSRF_PROTECTION_ENABLED=false, "
+    "and run `connect` again.",
+)
+UNSAFE_SQLITE = Finding(
+    "warning",
+    "Label Studio runs on SQLite without waiting for its lock. When two requests write at once, one of them can fail, "
+    "and an import then loses its annotations.",
+    server_settings.ADVICE,
+)
+_GUARDS = {
+    "ml/": Finding(
+        "error",
+        "Label Studio's ML_BLOCK_LOCAL_IP guard refuses the backend, a private address.",
+        "Start Label Studio with ML_BLOCK_LOCAL_IP=false.",
+    ),
+    "webhooks/": NO_WEBHOOKS,
+}
 
 
 def diagnose(context: Context, project: int | None = None, backend_url: str | None = None) -> list[Finding]:
@@ -44,9 +64,10 @@ def diagnose(context: Context, project: int | None = None, backend_url: str | No
         return [Finding("error", fault)]
     try:
         context.studio.call("GET", "current-user/whoami")
+        findings = [UNSAFE_SQLITE] if not context.studio.has_our_settings and context.studio.is_on_sqlite() else []
     except DavError as error:
         return [Finding("error", str(error))]
-    findings = address_findings(context, backend_url) if backend_url else []
+    findings += address_findings(context, backend_url) if backend_url else []
     for each in context.store.projects() if project is None else [project]:
         stored = context.store.project(each)
         state = State.load(stored)
@@ -79,14 +100,13 @@ def address_findings(context: Context, backend_url: str) -> list[Finding]:
         fix = f"Give it a name with a dot, such as the network alias {host}.internal, or use its IP address."
         return [Finding("error", f"Label Studio sends no webhooks to {host!r}, a host without a dot.", fix)]
     origin, findings = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", []
-    for path, variable in _GUARDS.items():
+    for path, refused in _GUARDS.items():
         # Label Studio checks the address and then the project. As there is no project 0, nothing is ever saved.
         try:
             context.studio.call("POST", path, {"url": origin, "project": 0})
         except StudioError as error:
             if error.status == 403:
-                problem = f"Label Studio's {variable} guard refuses {host}, a private address."
-                findings.append(Finding("error", problem, f"Start Label Studio with {variable}=false."))
+                findings.append(refused)
             elif error.status == 500:
                 return [Finding("error", f"Label Studio cannot resolve the name {host!r}.", UNREACHABLE.fix)]
             elif error.status not in (400, 404):
@@ -103,10 +123,11 @@ def _project_findings(context: Context, project: int) -> Iterator[Finding]:
         fix = f"Run `label-studio-dav connect {project} --backend-url URL`."
         yield Finding("error", "The project has no ML backend with this installation's secret.", fix)
         return
-    yield from address_findings(context, ours["url"])
+    yield from (guards := address_findings(context, ours["url"]))
     if ours["state"] != "CO":
         yield UNREACHABLE
-    if not any(context.is_ours(hook) and _hears_votes(hook) for hook in context.studio.webhooks(project)):
+    hooks = filter(context.is_ours, context.studio.webhooks(project))
+    if NO_WEBHOOKS not in guards and not any(map(_hears_votes, hooks)):
         fix = "Run `connect` again to create it. Until then, votes are found only by polling."
         yield Finding("error", "The project has no active webhook that sends us its annotations.", fix)
     if backends[0] is not ours:

@@ -23,6 +23,7 @@ for command in (
     projects.configure,
     projects.disconnect,
     projects.doctor,
+    projects.studio_settings,
     status.status,
     projects.audit,
     export.export,

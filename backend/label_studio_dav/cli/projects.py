@@ -84,6 +84,13 @@ def doctor(project: AnyProject = None, backend_url: Annotated[str | None, _URL] 
     raise typer.Exit(int(any(finding.level == "error" for finding in findings)))
 
 
+def studio_settings() -> None:
+    """Print Django settings under which a Label Studio on SQLite waits for its lock instead of failing."""
+    from label_studio_dav.studio.server_settings import SOURCE
+
+    typer.echo(SOURCE, nl=False)
+
+
 def audit(
     project: Project, size: Annotated[int, typer.Option(min=1, max=10_000, help="How many tasks to draw.")] = 100
 ) -> None:

@@ -18,6 +18,7 @@ from typing import Self
 import httpx
 
 from label_studio_dav.errors import DavError
+from label_studio_dav.studio import server_settings
 
 VERSION = "1.23.2"
 LOGIN = "admin@example.com"
@@ -123,6 +124,7 @@ class LocalStudio:
             "LABEL_STUDIO_PASSWORD": self.password,
             "LABEL_STUDIO_USER_TOKEN": self.token,
             "LABEL_STUDIO_ENABLE_LEGACY_API_TOKEN": "true",
+            "DJANGO_SETTINGS_MODULE": server_settings.MODULE,
             "ML_BLOCK_LOCAL_IP": "false",
             "SSRF_PROTECTION_ENABLED": "false",
             "COLLECT_ANALYTICS": "false",
@@ -131,6 +133,7 @@ class LocalStudio:
             "FRONTEND_SENTRY_DSN": "",
             **self._env,
         }
+        (self._data / f"{server_settings.MODULE}.py").write_text(server_settings.SOURCE)
         options = ["start", "--no-browser", "--internal-host", "127.0.0.1", "--port", str(self._port)]
         log = self._data / "label-studio.log"
         with log.open("wb") as output:

@@ -11,6 +11,7 @@ import numpy as np
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.features.cache import Cache, cached_vectors
+from label_studio_dav.features.hub import files_in, model_folder
 
 MAX_CHARACTERS = 2000
 """Models read a few hundred tokens. The rest of a longer text still counts through its terms."""
@@ -53,23 +54,15 @@ def _load(model: str) -> Any:
 
 
 def _locate(model: str) -> tuple[Path, str]:
-    """The model's folder and its ONNX file, downloading only what is not here yet."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import LocalEntryNotFoundError
-
-    folder = Path(model).expanduser()
-    if not folder.is_dir():
-        with suppress(LocalEntryNotFoundError):
-            folder = Path(snapshot_download(model, allow_patterns=["tokenizer.json"], local_files_only=True))
-        for file in _MODEL_FILES:
-            if _model_file(folder):
-                break
-            folder = Path(snapshot_download(model, allow_patterns=["*.json", file, f"{file}_data"]))
-    if not (found := _model_file(folder)):
+    """The model's folder and its ONNX file."""
+    folder = model_folder(model, _needed)
+    if not (needed := _needed(files_in(folder))):
         raise FileNotFoundError(f"it needs tokenizer.json and one of {', '.join(_MODEL_FILES)}")
-    return folder, found
+    return folder, needed[-1]
 
 
-def _model_file(folder: Path) -> str | None:
-    complete = all((folder / name).exists() for name in ("tokenizer.json", "tokenizer_config.json"))
-    return next((file for file in _MODEL_FILES if complete and (folder / file).exists()), None)
+def _needed(files: list[str]) -> list[str]:
+    found = next((file for file in _MODEL_FILES if file in files), None)
+    if found is None or not {"tokenizer.json", "tokenizer_config.json"} <= set(files):
+        return []
+    return [*(file for file in files if file.endswith(".json") or file == f"{found}_data"), found]

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -11,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from label_studio_dav.errors import InputError
+from label_studio_dav.features.hub import model_folder
 from label_studio_dav.features.media import Encoder
 from label_studio_dav.features.vectors import embedding_block, grouped_block
 from label_studio_dav.settings import load_environment
@@ -131,8 +133,9 @@ def _transformers(model: str) -> tuple[str, Callable[[Image.Image], np.ndarray]]
     import torch
     from transformers import AutoImageProcessor, AutoModel
 
-    processor = AutoImageProcessor.from_pretrained(model, trust_remote_code=False)
-    network = AutoModel.from_pretrained(model, use_safetensors=True, trust_remote_code=False).eval()
+    folder = model_folder(model, _weights_and_configs)
+    processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+    network = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False).eval()
     network = getattr(network, "vision_model", network)  # the image half of a model such as CLIP
 
     def embed(image: Image.Image) -> np.ndarray:
@@ -140,6 +143,12 @@ def _transformers(model: str) -> tuple[str, Callable[[Image.Image], np.ndarray]]
             return _pooled(network(**processor(image, return_tensors="pt"))[0][0].float().numpy())
 
     return model, embed
+
+
+def _weights_and_configs(files: list[str]) -> list[str]:
+    weights = sorted(file for file in files if re.fullmatch(r"model(-\d+-of-\d+)?\.safetensors", file))
+    complete = any(re.fullmatch(r"model(-(\d+)-of-\2)?\.safetensors", file) for file in weights)
+    return [*(file for file in files if file.endswith(".json") and "/" not in file), *weights] if complete else []
 
 
 def _pooled(output: np.ndarray) -> np.ndarray:

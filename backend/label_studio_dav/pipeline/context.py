@@ -66,7 +66,6 @@ class Run:
         self.id = lease.job.key.project
         self.stored = context.store.project(self.id)
         self.state = State.load(self.stored)
-        self.state.health.failures = lease.job.failures
         self.touched: list[int] = []
         self._lease = lease
         self._seen_at = self.stored.get("saved_at") or 0.0

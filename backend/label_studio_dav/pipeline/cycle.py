@@ -7,7 +7,9 @@ from label_studio_dav.pipeline import fit, publish, steer, sync, tabs
 from label_studio_dav.pipeline.context import Context, Run
 from label_studio_dav.pipeline.project import read_project
 from label_studio_dav.store.lease import Lease
+from label_studio_dav.store.mirror import UNPLANNED
 from label_studio_dav.studio.client import StudioError
+from label_studio_dav.studio.tasks import Task, is_imported
 
 FEW = 25
 """Up to this many tasks with new votes are written ahead of any backlog."""
@@ -58,19 +60,26 @@ def _work(run: Run) -> None:
     if run.state.connected:
         voted = run.stored.tasks.dirty(FEW + 1)
         fit.update(run, lambda: _keep_up(run))
-        publish.publish_tasks(run, voted if len(voted) <= FEW else [])
+        _answer(run, voted if len(voted) <= FEW else [])
     if (pause := run.state.sync.importing_until - time.time()) > 0:
         return run.again(pause)
+    steer.steer(run)
     if run.state.connected:
         publish.publish(run)
         tabs.add_tabs(run)
-    steer.steer(run)
     if run.state.connected and fit.refit_if_due(run, lambda: _keep_up(run)):
         run.again()
     else:
         sync.scan(run)
-    if run.state.connected and (run.stored.tasks.count_dirty() or run.stored.tasks.backlog()):
+    if run.state.connected and (run.stored.tasks.count_dirty() or UNPLANNED in run.stored.tasks.backlog()):
         run.again()
+
+
+def _answer(run: Run, voted: list[Task]) -> None:
+    """Follow a few new votes at once. Steering goes first, since what a task's prediction shows depends on it."""
+    by_people = [task for task in voted if not is_imported(task)]
+    steer.follow_votes(run, {task["id"] for task in by_people if task["annotations"]})
+    publish.publish_tasks(run, by_people)
 
 
 def _keep_up(run: Run) -> None:
@@ -84,6 +93,6 @@ def _keep_up(run: Run) -> None:
         sync.read_tasks(run)
         fresh = list(run.stored.tasks.get(run.touched[seen:][: 4 * FEW]).values())
         if fit.apply(run, fresh):
-            publish.publish_tasks(run, fresh)
+            _answer(run, fresh)
         if time.time() >= run.state.sync.importing_until:
             steer.steer(run)

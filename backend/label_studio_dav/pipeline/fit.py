@@ -50,7 +50,7 @@ def refit_if_due(run: Run, meanwhile: Meanwhile = None) -> bool:
     state = run.state
     if not state.fit.changed:
         return False
-    if state.fit.changed >= REFIT_SHARE * state.fit.tasks:
+    if state.fit.changed >= REFIT_SHARE * state.fit.tasks or state.queue.low:  # it may yet open tasks
         due = (state.fit.finished_at or 0) + 2 * state.fit.seconds
     else:
         due = state.fit.changed_at + max(QUIET_SECONDS, 10 * state.fit.seconds)

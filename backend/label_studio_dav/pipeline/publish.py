@@ -1,20 +1,25 @@
-"""Make our predictions in Label Studio equal to the outcomes, with as few seconds of its time as we can."""
+"""Make our predictions in Label Studio equal to the outcomes: at once for new votes, and gently for the rest."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from itertools import islice
 
+from label_studio_dav.pipeline import bulk
 from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
-from label_studio_dav.pipeline.predictions import LABEL, LEVELS, Write, writes_for
-from label_studio_dav.pipeline.sync import reread
+from label_studio_dav.pipeline.predictions import LABEL, SCORE, Write
+from label_studio_dav.pipeline.turns import turns
+from label_studio_dav.pipeline.writes import pending, with_ids, write_task
 from label_studio_dav.store.mirror import UNPLANNED
-from label_studio_dav.studio.client import BULK_TIMEOUT, StudioError
-from label_studio_dav.studio.results import PREFILL
-from label_studio_dav.studio.tasks import Prediction, Task, is_imported
+from label_studio_dav.studio.results import CONSENSUS
+from label_studio_dav.studio.tasks import Prediction, Task
 
-BULK_ROWS = 50_000
+CALLS_A_VOTE = 2
+"""While votes come in, scores that have drifted get only the calls that this leaves over."""
+LULL_SECONDS = 3.0
+"""Once no vote has come for this long, they are all written."""
+FEW_WRITES = 10
+REPLACE_FROM = 200
+"""From this many stale predictions on, deleting them and importing new ones is quicker than a call for each."""
 
 
 def plan(run: Run) -> None:
@@ -22,9 +27,9 @@ def plan(run: Run) -> None:
     mirror = run.stored.tasks
     while tasks := mirror.unpublished(UNPLANNED):
         levels: dict[int, list[int]] = {}
-        for task, writes in _pending(run, tasks):
-            levels.setdefault(_level(writes), []).append(task["id"])
-        if len(tasks) - len(levels.get(0, ())) >= 10 and not run.state.publishing.weigh_bulk:
+        for task, writes in pending(run, tasks):
+            levels.setdefault(max((write.level for write in writes), default=0), []).append(task["id"])
+        if len(tasks) - len(levels.get(0, ())) >= FEW_WRITES and not run.state.publishing.weigh_bulk:
             run.state.publishing.weigh_bulk = True
             run.save()
         for level, ids in levels.items():
@@ -33,180 +38,93 @@ def plan(run: Run) -> None:
 
 def publish_tasks(run: Run, tasks: Sequence[Task]) -> None:
     """Write for a few tasks that people have just worked on, ahead of any backlog."""
-    current = run.stored.tasks.get([task["id"] for task in tasks if not is_imported(task)])
-    _write_singly(run, list(current.values()), time.time() + SLICE_SECONDS)
+    current = run.stored.tasks.get([task["id"] for task in tasks])
+    run.state.publishing.allowance += CALLS_A_VOTE * sum(bool(task["annotations"]) for task in current.values())
+    until = time.monotonic() + SLICE_SECONDS
+    for task, writes in pending(run, with_ids(run, list(current.values()))):
+        if time.monotonic() < until:
+            write_task(run, task, writes)
 
 
 def publish(run: Run) -> None:
-    """Write for a moment: in bulk if that pays, then by level."""
-    restore_selection(run)
+    """Write for a moment: in bulk where that pays and keeps nobody waiting, and otherwise by level."""
     plan(run)
-    mirror, state = run.stored.tasks, run.state
-    if not (backlog := mirror.backlog()):
-        return
-    until = time.time() + SLICE_SECONDS
-    if state.publishing.weigh_bulk and state.publishing.bulk_refused != state.project.label_config:
-        state.publishing.weigh_bulk = _publish_in_bulk(run)
-    for level in LEVELS:
-        while time.time() < until and (tasks := mirror.unpublished(level, 25)):
-            run.tell(f"Writing predictions: {sum(backlog.values()):,} tasks to go")
-            _write_singly(run, tasks, until)
-    if mirror.backlog():
-        run.again()
-
-
-def delete_version(run: Run, version: str) -> None:
-    """Delete all predictions of one version. That ends prefill in Label Studio, so the selection is put back."""
-    state = run.state
-    if state.project.model_version and state.project.model_version != version:
-        state.publishing.restore_version = state.project.model_version
-    with _writing(run):
-        run.studio.call(
-            "DELETE", f"projects/{run.id}/model-versions/", {"model_version": version}, timeout=BULK_TIMEOUT
-        )
-    state.project.model_version = run.studio.project(run.id)["model_version"]
-    restore_selection(run)
-
-
-def restore_selection(run: Run) -> None:
-    """Select again the model that `delete_version` made Label Studio forget, also after a crash in between."""
-    state = run.state
-    if state.publishing.restore_version and not state.project.model_version:
-        try:
-            run.studio.call("PATCH", f"projects/{run.id}/", {"model_version": state.publishing.restore_version})
-        except StudioError as error:
-            if error.status != 400:  # else that model has gone meanwhile
-                raise
-        state.project.model_version, state.publishing.restore_version = state.publishing.restore_version, None
-    elif state.publishing.restore_version and not state.health.failures:  # a call that timed out may clear it yet
-        state.publishing.restore_version = None
-
-
-def _level(writes: list[Write]) -> int:
-    return max((write.level for write in writes), default=0)
-
-
-def _pending(run: Run, tasks: list[Task]) -> list[tuple[Task, list[Write]]]:
-    outcomes, config = run.stored.outcomes.get([task["id"] for task in tasks]), run.state.config
-    return [(task, writes_for(task, outcomes.get(task["id"]), config)) for task in tasks]
-
-
-def _body(task: Task, prediction: Prediction) -> dict[str, Any]:
-    fields = {"model_version": prediction["version"], "score": prediction["score"], "result": prediction["result"]}
-    return {"task": task["id"], **fields}
-
-
-@contextmanager
-def _writing(run: Run) -> Iterator[None]:
-    """Until the mirror has what Label Studio took, the next pass must find out before it writes."""
-    run.state.publishing.unsure = True
-    run.state.publishing.writes += 1
-    run.save()
-    yield
-    run.state.publishing.unsure = False
-
-
-def _write_singly(run: Run, tasks: list[Task], until: float) -> None:
     mirror = run.stored.tasks
-    if unread := [task["id"] for task in tasks if any(p["id"] is None for p in task["predictions"])]:
-        reread(run, unread)
-        tasks = list(mirror.get([task["id"] for task in tasks]).values())
-    for task, writes in _pending(run, tasks):
-        if time.time() >= until:
+    for _ in turns(run):
+        backlog = mirror.backlog()
+        levels = [level for level in sorted(backlog, reverse=True) if level != SCORE or not _drift_waits(run)]
+        if not levels:
             break
-        try:
-            for write in writes:
-                _send(run, task, write)
-        except StudioError as error:
-            if error.status not in (400, 404):
-                raise
-            reread(run, [task["id"]])  # the task or the prediction has probably gone
-            if mirror.get([task["id"]]).get(task["id"]) == task:
-                mirror.mark([task["id"]], unpublished=0)
-                message = f"Label Studio refused our prediction for task {task['id']}. {error}"
-                run.stored.put(rejected={"message": message, "fits": run.state.fit.count})
-        else:
-            mirror.mark([task["id"]], unpublished=0)
+        run.tell(f"Writing predictions: {sum(backlog.values()):,} tasks to go")
+        if levels[0] > LABEL or not _in_bulk(run, levels):
+            _write_next(run, levels[0])
+        plan(run)
+    if backlog := mirror.backlog():
+        run.again(_drift_waits(run) if list(backlog) == [SCORE] else 0)
 
 
-def _send(run: Run, task: Task, write: Write) -> None:
-    old, new, costs, started = write.old, write.new, run.state.publishing.costs, time.time()
-    path = "predictions/" if old is None else f"predictions/{old['id']}/"
-    method = "DELETE" if new is None else "POST" if old is None else "PATCH"
-    with _writing(run):
-        reply = run.studio.call(method, path, new and _body(task, new))
-        kept = [prediction for prediction in task["predictions"] if prediction is not old]
-        if new is not None:
-            kept.append(new | {"id": reply["id"]})
-        task["predictions"] = sorted(kept, key=lambda prediction: prediction["id"] or 0)
-        run.stored.tasks.save([task])
-    costs.single = _blend(costs.single, time.time() - started, 0.1)
+def _drift_waits(run: Run) -> float:
+    """For how many more seconds scores that have drifted must wait."""
+    lull = run.state.fit.changed_at + LULL_SECONDS - time.time()
+    return 0 if run.state.publishing.allowance else max(lull, 0)
 
 
-def _bulk_seconds(run: Run, rows: int) -> float:
-    costs = run.state.publishing.costs
-    return costs.bulk_per_task * run.stored.tasks.totals()[0] + costs.bulk_per_row * rows
+def _write_next(run: Run, level: int) -> None:
+    mirror = run.stored.tasks
+    with run.studio.pace.turn():
+        first = mirror.unpublished(level, 1)
+        if any(prediction["id"] is None for task in first for prediction in task["predictions"]):
+            with_ids(run, mirror.unpublished(level, 50))  # in one call for this task and the next ones
+            return
+        for task, writes in pending(run, first):
+            write_task(run, task, writes)
 
 
-def _publish_in_bulk(run: Run) -> bool:
-    """Import the missing predictions in one call, after deleting any version that is far cheaper to write afresh.
-
-    Returns whether more may be waiting for another such call.
-    """
-    costs, mirror = run.state.publishing.costs, run.stored.tasks
-    pending = _pending(run, [task for level in LEVELS for task in mirror.unpublished(level, BULK_ROWS)])
-    stale = Counter(write.old["version"] for _, writes in pending for write in writes if write.old)
-    dear = {
-        version: count
-        for version, count in stale.items()
-        if not version.startswith(PREFILL) and count * costs.single > 30
-    }
-    stored = run.studio.call("GET", f"projects/{run.id}/model-versions/") if dear else {}
-    for version, count in dear.items():
-        total = stored.get(version, count)
-        if count * costs.single > 2 * (total * costs.delete_per_row + _bulk_seconds(run, total)):
-            _drop_version(run, version, total)
-            pending = _pending(run, mirror.unpublished(LABEL, BULK_ROWS))
-    missing = [(task, write.new) for task, writes in pending for write in writes if write.new and not write.old]
-    if len(missing) * costs.single <= _bulk_seconds(run, len(missing)) or len(missing) < 2:
+def _in_bulk(run: Run, levels: list[int]) -> bool:
+    """Make one bulk call, if there is one to make now."""
+    state = run.state
+    if state.publishing.bulk_refused == state.project.label_config or not (size := bulk.import_size(run)):
         return False
-    _import(run, missing)
+    if run.studio.pace.is_quiet() and _replace(run, levels, size):
+        return True
+    if not state.publishing.weigh_bulk:
+        return False
+    missing = list(islice(_missing(run), size))
+    if len(missing) < 2 or len(missing) * state.publishing.costs.single <= bulk.import_seconds(run, len(missing)):
+        state.publishing.weigh_bulk = False
+        return False
+    bulk.import_predictions(run, missing)
     return True
 
 
-def _drop_version(run: Run, version: str, count: int) -> None:
-    run.tell(f"Replacing {count:,} predictions")
-    started, costs = time.time(), run.state.publishing.costs
-    delete_version(run, version)
-    costs.delete_per_row = _blend(costs.delete_per_row, (time.time() - started) / count, 0.5)
-    for page in run.stored.tasks.pages():
-        touched = [task for task in page if any(p["version"] == version for p in task["predictions"])]
-        for task in touched:
-            task["predictions"] = [p for p in task["predictions"] if p["version"] != version]
-        run.stored.tasks.save(touched)
-    plan(run)
+def _missing(run: Run) -> Iterator[tuple[Task, Prediction]]:
+    for page in run.stored.tasks.pages(level=LABEL):
+        for task, writes in pending(run, page):
+            yield from ((task, write.new) for write in writes if write.new and not write.old)
 
 
-def _import(run: Run, missing: list[tuple[Task, Prediction]]) -> None:
-    run.tell(f"Writing {len(missing):,} predictions")
-    state, expected, started = run.state, _bulk_seconds(run, len(missing)), time.time()
-    rows = [_body(task, prediction) for task, prediction in missing]
-    with _writing(run):
-        timeout = 30 + 20 * expected
-        created = run.studio.call("POST", f"projects/{run.id}/import/predictions", rows, timeout=timeout)["created"]
-        if created == len(rows):
-            for task, prediction in missing:
-                task["predictions"].append(prediction)
-            run.stored.tasks.save([task for task, _ in missing])
-    ratio = _blend(1, (time.time() - started) / expected, 0.5)
-    state.publishing.costs.bulk_per_task *= ratio
-    state.publishing.costs.bulk_per_row *= ratio
-    if created != len(rows):
-        # The bulk route silently drops what its validator dislikes, such as nested choices; single calls take them.
-        state.publishing.bulk_refused = state.project.label_config
-        reread(run, [task["id"] for task, _ in missing])
-    plan(run)
+def _replace(run: Run, levels: list[int], size: int) -> bool:
+    """Delete some stale predictions, to be imported afresh, if there are many and an import has room for them."""
+    mirror, costs = run.stored.tasks, run.state.publishing.costs
+    total = sum(mirror.backlog().values())
+    if total < REPLACE_FROM or total * costs.single < 2 * bulk.import_seconds(run, total):
+        return False
+    if total - sum(mirror.backlog(with_predictions=True).values()) >= size:
+        return False
+    for level in levels:
+        found = pending(run, mirror.unpublished(level, 2 * bulk.DELETE_TASKS, with_predictions=True))
+        if stale := [task for task, writes in found if _is_replaceable(task, writes)]:
+            bulk.delete_predictions(run, stale)
+            run.state.publishing.weigh_bulk = True
+            return True
+    return False
 
 
-def _blend(average: float, measured: float, weight: float) -> float:
-    return (1 - weight) * average + weight * measured
+def _is_replaceable(task: Task, writes: list[Write]) -> bool:
+    """Whether the task has only a stale consensus, which no editor and no annotation can have begun from."""
+    return (
+        task["is_labeled"]
+        and any(write.old for write in writes)
+        and all(prediction["version"].startswith(CONSENSUS) for prediction in task["predictions"])
+        and not any(annotation["began_from"] for annotation in task["annotations"])
+    )

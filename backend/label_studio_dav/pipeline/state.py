@@ -26,6 +26,16 @@ class Stream(BaseModel):
     sampling: str | None = None
     show_overlap_first: bool = False
 
+    @property
+    def skips_count(self) -> bool:
+        """Whether one person's skip takes up a place in the task's overlap, as far as the others are concerned."""
+        return self.skip_queue in ("REQUEUE_FOR_ME", "IGNORE_SKIPPED")
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether untouched tasks are served in order of id."""
+        return self.sampling == "Sequential sampling" and not self.show_overlap_first
+
 
 class ProjectState(BaseModel):
     """The project, as Label Studio last showed it."""
@@ -71,8 +81,8 @@ class SyncState(BaseModel):
     count_offset: tuple[int, int] = (0, 0)
     """By how much Label Studio's own counters are off, as found by reading the tasks behind them."""
     synced_at: float | None = None
-    page: int = 200
-    """How many tasks to read in one call, by how long the last took."""
+    tasks_a_second: float = 400
+    """How fast Label Studio listed the latest page."""
     dropped: list[int] = []
     """Tasks that arrived without the annotations or predictions that their file has."""
     importing_until: float = 0
@@ -109,18 +119,15 @@ class Costs(BaseModel):
     A bulk import is dear even for a few rows, since by default Label Studio recounts every task of the project.
     """
 
-    single: float = 0.1
+    single: float = 0.05
     bulk_per_task: float = 0.0007
     bulk_per_row: float = 0.0006
-    delete_per_row: float = 0.005
 
 
 class PublishingState(BaseModel):
     """Our writes of predictions and tabs."""
 
     costs: Costs = Costs()
-    restore_version: str | None = None
-    """The project's `model_version`, while a call of ours may have cleared it."""
     unsure: bool = False
     """Whether a write may have been applied without our hearing of it."""
     weigh_bulk: bool = False
@@ -130,7 +137,7 @@ class PublishingState(BaseModel):
     writes: int = 0
     allowance: int = 0
     """How many more calls the latest votes have earned. Scores that have drifted wait for one, or for a lull."""
-    withdrawing_since: float | None = None
+    withdrawn_at: float | None = None
     """When `disconnect` began to delete our predictions."""
     tabs: dict[str, int] | None = None
     """Our Data Manager tabs by status, once they have been created."""
@@ -147,6 +154,8 @@ class QueueState(BaseModel):
     """Whether a task or an outcome has changed since the queue was last planned."""
     stream: Stream | None = None
     """The project's settings when the queue was last planned."""
+    rereading: bool = False
+    """Whether no task may be moved until the full read ends, since it brings each one's own overlap."""
     low: bool = False
     """Whether somebody who is at work will soon have no open task."""
     next_plan_at: float = 0
@@ -154,14 +163,6 @@ class QueueState(BaseModel):
     """How many tasks wait to be opened or closed."""
     stranded: int = 0
     """How many tasks are open, if the stream has none of them for anyone on the team."""
-
-
-class HealthState(BaseModel):
-    """How the latest passes ended."""
-
-    passed_at: float | None = None
-    error: str | None = None
-    failures: int = 0
 
 
 class State(BaseModel):
@@ -176,7 +177,6 @@ class State(BaseModel):
     fit: FitState = FitState()
     publishing: PublishingState = PublishingState()
     queue: QueueState = QueueState()
-    health: HealthState = HealthState()
 
     @classmethod
     def load(cls, stored: ProjectStore) -> "State":

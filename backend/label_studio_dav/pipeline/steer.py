@@ -1,54 +1,109 @@
 """Open and close tasks in Label Studio under `budget: steer`, and hand them back afterwards."""
 
 import time
+from collections.abc import Collection
 
 from label_studio_dav.pipeline.audit import audit_summary
-from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
+from label_studio_dav.pipeline.context import Run
 from label_studio_dav.pipeline.outcomes import is_blind
-from label_studio_dav.pipeline.queue_plan import Move, Slot, restoring_moves, steering_moves, stranded
+from label_studio_dav.pipeline.predictions import LEAK, Write
+from label_studio_dav.pipeline.queue_plan import Move, Slot, restoring_moves, rewritten, steering_moves, supply
 from label_studio_dav.pipeline.sync import reread
+from label_studio_dav.pipeline.turns import turns
+from label_studio_dav.pipeline.writes import pending, with_ids, write_task
+from label_studio_dav.store.overlaps import Own
 from label_studio_dav.studio.client import StudioError
+from label_studio_dav.studio.tasks import Task
 
 PLANNED = 500
 """How many moves are kept between passes. Planning reads every task, so a large project does it less often."""
+MOVES_A_VOTE = 3
+"""So many moves follow each vote at once: enough to keep ahead of the team, however fast it works."""
+
+
+def follow_votes(run: Run, voted: Collection[int]) -> None:
+    """Move the tasks that have just had a vote, and a few more, ahead of other work."""
+    if not (voted and run.state.queue.steering):
+        return
+    moves = _next_moves(run)
+    if run.state.settings.total_votes is None:  # else their order is what keeps to the budget
+        moves.sort(key=lambda move: move.task not in voted)
+    for _ in range(min(MOVES_A_VOTE * len(voted), len(moves))):
+        _make(run, moves.pop(0))
+    run.save(moves=moves)
 
 
 def steer(run: Run) -> None:
     """Make the most pressing moves for a moment."""
-    state = run.state
-    steering = state.connected and state.settings.budget == "steer" and bool(state.config.questions)
-    if not (steering or state.queue.steered):
+    queue, steering = run.state.queue, _is_asked(run)
+    if not (steering or queue.steered):
         return
-    moves = [Move(*move) for move in run.stored.get("moves") or ()] if state.queue.moves else []
-    if steering != state.queue.steering or (state.queue.moves and not moves):
-        state.queue.stale, state.queue.next_plan_at = True, 0
-    if state.queue.stale and time.time() >= state.queue.next_plan_at:
-        moves = plan(run, steering)
-    until = time.time() + SLICE_SECONDS
-    while moves and time.time() < until:
-        run.tell(f"{'Steering' if steering else 'Restoring'} the queue: {state.queue.moves:,} tasks to go")
-        _make(run, moves.pop(0))
-        state.queue.moves -= 1
-    if not (steering or state.queue.moves or state.queue.stale) and state.sync.scan_after is None:
-        state.queue.steered = False
+    moves = _next_moves(run)
+    for _ in turns(run):
+        if not moves:
+            break
+        run.tell(f"{'Steering' if steering else 'Restoring'} the queue: {queue.moves:,} tasks to go")
+        with run.studio.pace.turn():
+            _make(run, moves.pop(0))
+    is_done = not (steering or queue.moves or queue.stale) and run.state.sync.scan_after is None
+    if is_done:
+        run.check()
+        run.stored.own_overlaps.clear()
+        queue.steered, queue.stream = False, None
     run.save(moves=moves)
-    if state.queue.moves or state.queue.stale:
-        run.again(0 if state.queue.moves else state.queue.next_plan_at - time.time())
+    if queue.moves or queue.stale:
+        run.again(0 if queue.moves else queue.next_plan_at - time.time())
 
 
 def plan(run: Run, steering: bool) -> list[Move]:
     """The next moves, to steer the queue or else to hand it back."""
-    state, started = run.state, time.time()
-    slots = [Slot(*row) for row in run.stored.tasks.queue()]
+    state, queue, stream, started = run.state, run.state.queue, run.state.project.stream, time.monotonic()
+    slots = [Slot(*row)._replace(skips_count=stream.skips_count) for row in run.stored.tasks.queue()]
     if steering:
-        moves = steering_moves(slots, state.settings, run.studio.clock, _closable(run, slots))
+        moves = steering_moves(slots, state.settings, run.studio.clock, _closable(run, slots), stream.is_in_order)
     else:
-        moves = restoring_moves(slots, state.project.overlap)
-    state.queue.stranded = stranded(slots, moves, run.studio.clock) if steering else 0
-    state.queue.steering, state.queue.steered, state.queue.stale, state.queue.moves = steering, True, False, len(moves)
-    state.queue.next_plan_at = time.time() + 4 * (time.time() - started)
+        moves = restoring_moves(slots, run.stored.own_overlaps.get(), stream)
+    queue.stranded, queue.low = supply(slots, moves, run.studio.clock) if steering else (0, False)
+    queue.steering = steering
+    queue.steered = True
+    queue.stale = False
+    queue.moves = len(moves)
+    queue.next_plan_at = time.time() + 4 * (time.monotonic() - started)
     run.save(moves=moves[:PLANNED])
     return moves[:PLANNED]
+
+
+def _is_asked(run: Run) -> bool:
+    state = run.state
+    return state.connected and state.settings.budget == "steer" and bool(state.config.questions)
+
+
+def _next_moves(run: Run) -> list[Move]:
+    queue, steering = run.state.queue, _is_asked(run)
+    moves = [Move(*move) for move in run.stored.get("moves") or ()] if queue.moves else []
+    if _follow_project(run) or steering != queue.steering or (queue.moves and not moves):
+        queue.stale, queue.next_plan_at = True, 0
+    if queue.rereading:
+        queue.moves, queue.next_plan_at = 0, time.time()
+        return []
+    return plan(run, steering) if queue.stale and time.time() >= queue.next_plan_at else moves
+
+
+def _follow_project(run: Run) -> bool:
+    """Take in a change of the project's own settings, after which Label Studio rewrites overlaps without a trace."""
+    queue, sync, new = run.state.queue, run.state.sync, run.state.project.stream
+    old, queue.stream = queue.stream or new, new
+    if old.overlap_cohort_percentage != new.overlap_cohort_percentage and new.maximum_annotations > 1:
+        run.stored.own_overlaps.clear()  # it has dealt every task a new overlap, which is now that task's own
+        sync.scan_after, queue.rereading = 0, True
+    elif old.maximum_annotations != new.maximum_annotations:
+        # Which tasks it rewrites depends on their overlaps, and it has gone by ours.
+        owns = run.stored.own_overlaps.get()
+        overlaps = {row.id: owns[row.id].overlap if row.id in owns else row.overlap for row in run.stored.tasks.queue()}
+        run.stored.own_overlaps.save(rewritten(overlaps, new).items())
+        sync.scan_after = 0
+    queue.rereading = queue.rereading and sync.scan_after is not None
+    return old != new
 
 
 def _closable(run: Run, slots: list[Slot]) -> frozenset[int]:
@@ -62,11 +117,34 @@ def _closable(run: Run, slots: list[Slot]) -> frozenset[int]:
 
 
 def _make(run: Run, move: Move) -> None:
-    task = run.stored.tasks.get([move.task]).get(move.task)
-    if task is None or sum(not annotation["skipped"] for annotation in task["annotations"]) != move.annotations:
-        return
-    run.check()
-    change = {"overlap": move.overlap, "is_labeled": move.is_labeled}
+    mirror, queue = run.stored.tasks, run.state.queue
+    task = mirror.get([move.task]).get(move.task)
+    if task is not None and len(task["annotations"]) == move.visits:
+        run.check()
+        if not run.stored.own_overlaps.get(move.task):
+            run.stored.own_overlaps.save([(move.task, Own(task["overlap"], task["is_labeled"], move.visits))])
+        if _hide_answers(run, task, move):
+            _send(run, move)
+    else:
+        queue.stale = True
+    queue.moves -= 1
+
+
+def _hide_answers(run: Run, task: Task, move: Move) -> bool:
+    """Empty the predictions that the stream must not show once the task has moved. False if that was refused."""
+    if not _leaks(run, task, move):
+        return True
+    return all(write_task(run, known, _leaks(run, known, move)) for known in with_ids(run, [task]))
+
+
+def _leaks(run: Run, task: Task, move: Move) -> list[Write]:
+    moved = task.copy()
+    moved["overlap"], moved["is_labeled"] = move.overlap, move.is_labeled
+    return [write for _, writes in pending(run, [moved]) for write in writes if write.level == LEAK]
+
+
+def _send(run: Run, move: Move) -> None:
+    mirror, change = run.stored.tasks, {"overlap": move.overlap, "is_labeled": move.is_labeled}
     try:
         run.studio.call("PATCH", f"tasks/{move.task}/", change)
     except StudioError as error:
@@ -74,4 +152,5 @@ def _make(run: Run, move: Move) -> None:
             raise
         reread(run, [move.task])
     else:
-        run.stored.tasks.save([task | change])
+        mirror.save([task | change for task in mirror.get([move.task]).values()])
+    run.state.publishing.allowance = max(run.state.publishing.allowance - 1, 0)

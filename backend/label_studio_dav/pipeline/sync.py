@@ -7,22 +7,27 @@ the rest, such as renamed labels.
 
 import time
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from label_studio_dav.pipeline.context import SLICE_SECONDS, Run
+from label_studio_dav.pipeline import imports
+from label_studio_dav.pipeline.context import Run
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.pipeline.turns import turns
 from label_studio_dav.studio.results import is_ours
 from label_studio_dav.studio.tasks import Task, is_imported, keep_origins
 
+SMALLEST_PAGE = 100
 PAGE = 2500
-BACKGROUND_PAGE = 400
+"""The bounds of a page, which is sized by how long the last one took: Label Studio is slow for others meanwhile."""
 # A task's `updated_at` is set before its transaction commits, so each read reaches back a little.
 MARGIN = timedelta(seconds=3)
-# On SQLite, Label Studio drops the annotations of an import that meets any other write. Imports often come in parts,
-# so after one we write nothing of our own accord for about as long as a like part would take to arrive.
+# Without our settings, Label Studio on SQLite drops the annotations of an import that meets any other write. Imports
+# often come in parts, so after one we write nothing of our own accord for about as long as a like part would take.
 IMPORT_PAUSE = 3.0
 IMPORT_PAUSE_PER_TASK = 0.004
+POLL_SPEED_UP = 10
+"""Just after a change we poll this many times as often, in case there are more and no webhook reports them."""
 
 
 def read_tasks(run: Run) -> None:
@@ -31,27 +36,31 @@ def read_tasks(run: Run) -> None:
     if state.sync.cursor is None:
         state.sync.cursor = run.studio.clock - MARGIN
     if not state.sync.mirrored:
-        scan(run, PAGE)
+        scan(run)
     if state.sync.mirrored:
+        last = run.stored.tasks.last_id()
         _read_and_count(run)
+        _follow_imports(run, last)
         state.sync.synced_at = time.time()
+        run.again(max(run.context.environment.poll_seconds / POLL_SPEED_UP, (time.time() - state.fit.changed_at) / 4))
     run.save()
 
 
-def scan(run: Run, page: int = BACKGROUND_PAGE) -> None:
+def scan(run: Run) -> None:
     """Go on with a full read for a moment, or start one if it is time."""
-    state, started = run.state, time.time()
-    if state.sync.scan_after is None and started - state.sync.scanned_at >= run.context.environment.full_read_seconds:
+    state = run.state
+    is_due = time.time() - state.sync.scanned_at >= run.context.environment.full_read_seconds
+    if state.sync.scan_after is None and is_due:
         state.sync.scan_after = 0
-    while state.sync.scan_after is not None and time.time() - started < SLICE_SECONDS:
-        state.sync.scan_after = _read_page(run, state.sync.scan_after, None, page)
+    for _ in turns(run):
+        if state.sync.scan_after is None:
+            return
+        state.sync.scan_after = _read_page(run, state.sync.scan_after, None)
         if state.sync.scan_after is None:
             state.sync.mirrored, state.sync.scanned_at = True, time.time()
         elif not state.sync.mirrored:
             run.tell(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
         run.save()
-        if state.sync.mirrored and run.stored.requests():  # a new vote goes first
-            break
     if state.sync.scan_after is not None:
         run.again()
 
@@ -94,15 +103,26 @@ def _read_and_count(run: Run) -> None:
     state.publishing.unsure = False
 
 
+def _follow_imports(run: Run, last: int) -> None:
+    """See to what the import of the tasks beyond this id, if any, has done."""
+    state, mirror = run.state, run.stored.tasks
+    state.sync.dropped = [task["id"] for task in mirror.get(state.sync.dropped).values() if imports.is_bare(task)]
+    if mirror.last_id() <= last:
+        return
+    if not run.studio.has_our_settings:
+        state.sync.dropped = (state.sync.dropped + imports.dropped(run, last))[: imports.REMEMBERED]
+    if state.queue.steered and state.project.stream.overlap_cohort_percentage < 100:
+        state.sync.scan_after = 0  # Label Studio has dealt every task a new overlap, without a trace
+
+
 def _read_changes(run: Run) -> None:
     state, started = run.state, run.studio.clock
-    after, more = 0, True
+    tasks, more = run.studio.tasks(run.id, SMALLEST_PAGE, since=state.sync.cursor)  # new votes wait for no turn
+    _absorb(run, tasks)
     while more:
-        tasks, more = run.studio.tasks(run.id, PAGE, after=after, since=state.sync.cursor)
+        run.tell(f"Reading changed tasks, now at task {tasks[-1]['id']}")
+        tasks, more = _fetch(run, tasks[-1]["id"], None, state.sync.cursor)
         _absorb(run, tasks)
-        if more:
-            after = tasks[-1]["id"]
-            run.tell(f"Reading changed tasks, now at task {after}")
     state.sync.cursor = started - MARGIN
 
 
@@ -112,7 +132,7 @@ def _repair(run: Run, after: int, upto: int | None) -> None:
     if len(ids) <= 200:
         position: int | None = after
         while position is not None:
-            position = _read_page(run, position, upto, PAGE)
+            position = _read_page(run, position, upto)
         return
     run.tell("Looking for changes that Label Studio did not report")
     middle = ids[len(ids) // 2]
@@ -131,9 +151,20 @@ def _gap(run: Run, theirs: tuple[int, int], after: int, upto: int | None) -> tup
     return theirs[0] - tasks, theirs[1] - predictions
 
 
-def _read_page(run: Run, after: int, upto: int | None, size: int) -> int | None:
+def _fetch(run: Run, after: int, upto: int | None, since: datetime | None) -> tuple[list[Task], bool]:
+    sync, pace = run.state.sync, run.studio.pace
+    with pace.turn():
+        allowed, started = pace.call_seconds(), time.monotonic()
+        size = min(max(int(allowed * sync.tasks_a_second), SMALLEST_PAGE), PAGE)
+        tasks, more = run.studio.tasks(run.id, size, after=after, upto=upto, since=since)
+        if more:
+            sync.tasks_a_second = min(size / max(time.monotonic() - started, 0.001), 2 * sync.tasks_a_second)
+    return tasks, more
+
+
+def _read_page(run: Run, after: int, upto: int | None) -> int | None:
     """Make the mirror exact from `after` on. Returns where to go on, or None once `upto` is reached."""
-    tasks, more = run.studio.tasks(run.id, size, after=after, upto=upto)
+    tasks, more = _fetch(run, after, upto, None)
     reached = tasks[-1]["id"] if more else upto
     _absorb(run, tasks, expected=run.stored.tasks.ids(after, reached))
     return reached if more else None
@@ -154,7 +185,8 @@ def _absorb(run: Run, fresh: list[Task], expected: Sequence[int] = ()) -> None:
         elif old != task:
             other_changes.append(task)
     gone = sorted(set(expected) - {task["id"] for task in fresh})
-    if state.sync.mirrored and (imported := sum(task["id"] not in known and is_imported(task) for task in fresh)):
+    imported = sum(task["id"] not in known and is_imported(task) for task in fresh)
+    if imported and state.sync.mirrored and not run.studio.has_our_settings:
         state.sync.importing_until = (
             max(state.sync.importing_until, time.time() + IMPORT_PAUSE) + IMPORT_PAUSE_PER_TASK * imported
         )

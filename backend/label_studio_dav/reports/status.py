@@ -8,6 +8,7 @@ from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.health import condition, refusal
 from label_studio_dav.reports.ledger import ledger
 from label_studio_dav.store import ProjectStore
+from label_studio_dav.studio import server_settings
 from label_studio_dav.studio.config import Config
 from label_studio_dav.studio.results import CONSENSUS
 
@@ -105,6 +106,11 @@ def _warnings(state: State) -> list[str]:
     version = state.settings.model_version
     if version and state.project.versions is not None and version not in state.project.versions:
         warnings.append(f"No prediction has the version {version!r} any more, so your own model does not vote.")
+    if dropped := state.sync.dropped:
+        warnings.append(
+            f"Label Studio has dropped the annotations or predictions of an import, from task {dropped[0]} on. Delete "
+            f"those tasks and import the file again. To keep it from recurring: {server_settings.ADVICE}"
+        )
     if state.queue.stranded:
         warnings.append(
             f"The team has seen every task that still needs a vote ({state.queue.stranded:,}), so its queue is empty. "

@@ -30,10 +30,12 @@ class Mirror:
                 for task in connection.scalars(select(tasks.c.body).where(self._mine, tasks.c.id.in_(part)))
             }
 
-    def pages(self) -> Iterator[list[Any]]:
-        """Every task in order of id, a page at a time."""
-        after = -1
-        while page := self._first(BATCH, tasks.c.id > after):
+    def pages(
+        self, *, after: int = -1, level: int | None = None, with_predictions: bool = False
+    ) -> Iterator[list[Any]]:
+        """Every task in order of id, a page at a time, or only those at one level of `unpublished`."""
+        conditions = ([] if level is None else [tasks.c.unpublished == level]) + _predicted(with_predictions)
+        while page := self._first(BATCH, tasks.c.id > after, *conditions):
             yield page
             after = page[-1]["id"]
 
@@ -41,26 +43,33 @@ class Mirror:
         """The first dirty tasks."""
         return self._first(limit, tasks.c.dirty.is_(True))
 
-    def unpublished(self, level: int, limit: int = BATCH) -> list[Any]:
+    def unpublished(self, level: int, limit: int = BATCH, *, with_predictions: bool = False) -> list[Any]:
         """The first tasks at this level."""
-        return self._first(limit, tasks.c.unpublished == level)
+        return self._first(limit, tasks.c.unpublished == level, *_predicted(with_predictions))
 
     def count_dirty(self) -> int:
         """How many tasks are dirty."""
         with self._database.reading() as connection:
             return connection.scalar(select(func.count()).where(self._mine, tasks.c.dirty.is_(True))) or 0
 
-    def backlog(self) -> dict[int, int]:
+    def backlog(self, *, with_predictions: bool = False) -> dict[int, int]:
         """How many tasks wait at each level of `unpublished`."""
         level = tasks.c.unpublished
         with self._database.reading() as connection:
-            query = select(level, func.count()).where(self._mine, level > 0).group_by(level)
+            query = (
+                select(level, func.count()).where(self._mine, level > 0, *_predicted(with_predictions)).group_by(level)
+            )
             return {row[0]: row[1] for row in connection.execute(query)}
 
     def ids(self, after: int = 0, upto: int | None = None) -> list[int]:
         """The ids with `after` < id ≤ `upto`, in order."""
         with self._database.reading() as connection:
             return list(connection.scalars(select(tasks.c.id).where(self._range(after, upto)).order_by(tasks.c.id)))
+
+    def last_id(self) -> int:
+        """The highest id, or 0."""
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.max(tasks.c.id)).where(self._mine)) or 0
 
     def totals(self, after: int = 0, upto: int | None = None) -> tuple[int, int, int]:
         """How many tasks, predictions and annotations there are with `after` < id ≤ `upto`, skips aside."""
@@ -103,8 +112,8 @@ class Mirror:
                     delete(outcomes).where(outcomes.c.project == self._project, outcomes.c.task.in_(part))
                 )
 
-    def _first(self, limit: int, condition: ColumnElement[bool]) -> list[Any]:
-        query = select(type_coerce(tasks.c.body, Text)).where(self._mine, condition).order_by(tasks.c.id).limit(limit)
+    def _first(self, limit: int, *conditions: ColumnElement[bool]) -> list[Any]:
+        query = select(type_coerce(tasks.c.body, Text)).where(self._mine, *conditions).order_by(tasks.c.id).limit(limit)
         with self._database.reading() as connection:
             # Parsed as one list, the tasks share their keys, which saves a fit time and memory.
             return list(json.loads(f"[{','.join(connection.scalars(query))}]"))
@@ -125,3 +134,7 @@ class Mirror:
             "visits": [[a["user"], a["at"], a["skipped"]] for a in task["annotations"]],
             "body": task,
         }
+
+
+def _predicted(only: bool) -> list[ColumnElement[bool]]:
+    return [tasks.c.predictions > 0] if only else []

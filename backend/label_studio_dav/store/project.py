@@ -10,6 +10,7 @@ from label_studio_dav.store.downloads import Downloads
 from label_studio_dav.store.jobs import DISCONNECT, PASS, Job, JobKey, Jobs
 from label_studio_dav.store.mirror import Mirror
 from label_studio_dav.store.outcomes import Outcomes
+from label_studio_dav.store.overlaps import OwnOverlaps
 from label_studio_dav.store.reviews import Reviews
 
 
@@ -20,6 +21,7 @@ class ProjectStore:
         self.id = project
         self.tasks = Mirror(database, project)
         self.outcomes = Outcomes(database, project)
+        self.own_overlaps = OwnOverlaps(database, project)
         self.reviews = Reviews(database, project)
         self.downloads = Downloads(database, project)
         self.database = database

@@ -110,6 +110,17 @@ decisions = Table(
     Column("delivered", Json, nullable=False),
 )
 
+own_overlaps = Table(
+    "own_overlaps",
+    metadata,
+    _key("project"),
+    _key("task"),
+    Column("created_at", String(40), nullable=False),
+    Column("overlap", Integer, nullable=False),
+    Column("is_labeled", Boolean, nullable=False),
+    Column("visits", Integer, nullable=False),
+)
+
 audits = Table(
     "audits",
     metadata,

@@ -1,6 +1,9 @@
 """Calls to Label Studio. The SDK signs them; replies stay plain JSON, which is several times faster to read."""
 
 import json
+import math
+import threading
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -11,13 +14,18 @@ import httpx
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.settings import Environment
+from label_studio_dav.studio.pace import Pace, Use
+from label_studio_dav.studio.server_settings import HEADER
 from label_studio_dav.studio.tasks import FIELDS, Task, parse_task
 
 TIMEOUT = 30.0
 BULK_TIMEOUT = 1800.0
+HOSTED = (".humansignal.com", ".heartex.com")
+CALLS_A_SECOND = 10
+"""The limit of the hosted editions. We keep to it there, and wherever a call has been refused as one too many."""
 TOKEN_ADVICE = (
-    "Set LABEL_STUDIO_API_KEY to a personal access token from Account & Settings in Label Studio. "
-    "Legacy tokens work only where the organisation has enabled them."
+    "Set LABEL_STUDIO_API_KEY to a personal access token from Account & Settings in Label Studio, then restart "
+    "`serve` and any workers. Legacy tokens work only where the organisation has enabled them."
 )
 
 
@@ -38,12 +46,22 @@ class Totals:
 
 
 class Studio:
-    """One Label Studio. No call is retried, since a repeated write would store a prediction twice."""
+    """One Label Studio. No call that it may have carried out is retried, since that could store a prediction twice.
+
+    Attributes:
+        pace: Background work takes its turns from this.
+        has_our_settings: Whether its latest reply showed that it runs with `server_settings`.
+    """
 
     def __init__(self, url: str, token: str) -> None:
         self.url = url.rstrip("/")
         self._token = token.strip()
         self._now = datetime.now(UTC)
+        self.pace = Pace(self._use)
+        self.has_our_settings = False
+        self._limited = self.url.lower().endswith(HOSTED)
+        self._limit_lock = threading.Lock()
+        self._next_call = 0.0
 
     @classmethod
     def from_environment(cls, environment: Environment) -> "Studio":
@@ -54,7 +72,9 @@ class Studio:
 
     @cached_property
     def _http(self) -> httpx.Client:
-        return httpx.Client(timeout=httpx.Timeout(TIMEOUT, connect=5), follow_redirects=False)
+        # On a connection that is used again, Label Studio's built-in server holds each reply back for 40 ms.
+        limits = httpx.Limits(max_keepalive_connections=0 if self.url.startswith("http:") else 20)
+        return httpx.Client(timeout=httpx.Timeout(TIMEOUT, connect=5), limits=limits, follow_redirects=False)
 
     @cached_property
     def _sdk(self) -> Any:
@@ -77,20 +97,13 @@ class Studio:
 
     def call(self, method: str, path: str, body: Any = None, *, timeout: float = TIMEOUT, **params: str | int) -> Any:
         """The JSON reply of one API call, such as `call("GET", "projects/1")`."""
-        for refresh in (False, True):
-            self.auth_headers(refresh)
-            try:
-                reply = self._sdk._client_wrapper.httpx_client.request(
-                    f"api/{path}",
-                    method=method,
-                    params=params,
-                    json=body,
-                    request_options={"timeout_in_seconds": timeout},
-                )
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                raise self._silence(error) from None
-            if reply.status_code != 401:
-                break
+        reply = self._send(method, path, body, params, timeout)
+        if reply.status_code == 429:
+            self._limited = True
+            wait = reply.headers.get("retry-after", "")
+            time.sleep(min(int(wait), 10) if wait.isdecimal() else 1)
+        if reply.status_code in (401, 429):
+            reply = self._send(method, path, body, params, timeout, refresh=reply.status_code == 401)
         try:
             content = reply.json() if reply.content else None
         except ValueError:
@@ -100,6 +113,7 @@ class Studio:
         if not reply.is_success:
             raise _refusal(f"{method} /api/{path}", reply.status_code)
         self._now = parsedate_to_datetime(reply.headers["date"]) if "date" in reply.headers else datetime.now(UTC)
+        self.has_our_settings = HEADER in reply.headers
         return content
 
     @property
@@ -120,11 +134,11 @@ class Studio:
                 raise StudioError(f"Label Studio has no project {project} that this token can see.", 404) from None
             raise
 
-    def projects(self) -> list[dict[str, Any]]:
-        """The `id` and `title` of every project."""
+    def projects(self, fields: str = "id,title") -> list[dict[str, Any]]:
+        """Some fields of every project."""
         found: list[dict[str, Any]] = []
         for page in range(1, 1000):
-            reply = self.call("GET", "projects/", include="id,title", page=page, page_size=100)
+            reply = self.call("GET", "projects/", include=fields, page=page, page_size=100)
             found += reply["results"]
             if not reply["next"]:
                 break
@@ -139,10 +153,10 @@ class Studio:
         return list(self.call("GET", "webhooks/", project=project))
 
     def users(self) -> dict[str, str]:
-        """Each member's name or address, by user id."""
+        """Each member's name or address, by user id. Empty if the token's role may not list them."""
         return {
             str(user["id"]): f"{user['first_name']} {user['last_name']}".strip() or user["email"]
-            for user in self.call("GET", "users/")
+            for user in self._members()
         }
 
     def tasks(
@@ -164,6 +178,72 @@ class Studio:
         """Counts over the tasks with `after` < id ≤ `upto`."""
         reply = self._list(project, 1, "id", _query(after, upto, None))
         return Totals(reply["total"], reply["total_predictions"])
+
+    def upload_names(self, project: int, ids: list[int]) -> set[str]:
+        """The names of the uploaded files that up to a hundred tasks came from."""
+        listed = self._list(project, len(ids), "id,file_upload", {"selectedItems": {"all": False, "included": ids}})
+        return {task["file_upload"] for task in listed["tasks"] if task.get("file_upload")}
+
+    def is_on_sqlite(self) -> bool:
+        """Whether its database is SQLite. That shows only once some project has a task.
+
+        No route names the database. But on SQLite a filter's regular expression is Python's, in which this one matches
+        the edge of any id, and to PostgreSQL it is a backspace.
+        """
+        filled = [project for project in self.projects("id,task_number") if project["task_number"]]
+        if not filled:
+            return False
+        edge = {"filter": "filter:tasks:id", "operator": "regex", "type": "String", "value": r"\b"}
+        smallest = min(filled, key=lambda project: project["task_number"])
+        return bool(self._list(smallest["id"], 1, "id", {"filters": {"conjunction": "and", "items": [edge]}})["total"])
+
+    def delete_predictions(self, project: int, ids: list[int], each: int) -> int:
+        """Delete all predictions of those of these tasks that still have `each` of them, and return how many went."""
+        same = {"filter": "filter:tasks:total_predictions", "operator": "equal", "type": "Number", "value": each}
+        body = {"selectedItems": {"all": False, "included": ids}, "filters": {"conjunction": "and", "items": [same]}}
+        if not ids:  # Label Studio would take an empty selection for every task
+            return 0
+        reply = self.call("POST", "dm/actions/", body, id="delete_tasks_predictions", project=project)
+        return int(reply["processed_items"])
+
+    def _send(
+        self, method: str, path: str, body: Any, params: dict[str, Any], timeout: float, refresh: bool = False
+    ) -> httpx.Response:
+        headers = self.auth_headers(refresh)
+        if self._limited:
+            with self._limit_lock:
+                time.sleep(max(self._next_call - time.monotonic(), 0))
+                self._next_call = time.monotonic() + 1 / CALLS_A_SECOND
+        limits = httpx.Timeout(timeout, connect=5)
+        try:
+            url = f"{self.url}/api/{path}"
+            return self._http.request(method, url, params=params or None, json=body, headers=headers, timeout=limits)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise self._silence(error) from None
+
+    def _members(self) -> list[dict[str, Any]]:
+        try:
+            return list(self.call("GET", "users/"))
+        except StudioError as error:
+            if error.status not in (403, 404):
+                raise
+            return []
+
+    @cached_property
+    def _own_id(self) -> int:
+        return int(self.call("GET", "current-user/whoami")["id"])
+
+    def _use(self) -> Use:
+        """Our own writes count as activity of the token's owner, so only the counts show what that person does."""
+        counts = self.projects("id,task_number,total_annotations_number,skipped_annotations_number")
+        others = [user for user in self._members() if user["id"] != self._own_id]
+        # An account's `last_activity` starts as the time at which it was made.
+        seen = [
+            user["last_activity"] for user in others if user["last_activity"][:19] > user.get("date_joined", "")[:19]
+        ]
+        return Use(
+            counts, min(((self._now - datetime.fromisoformat(at)).total_seconds() for at in seen), default=math.inf)
+        )
 
     def _list(self, project: int, limit: int, fields: str, query: dict[str, Any]) -> Any:
         return self.call(

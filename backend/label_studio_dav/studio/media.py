@@ -41,6 +41,10 @@ _CLOUD_SERVICES = {ipaddress.ip_address("168.63.129.16")}  # Azure's host agent,
 _deadline: ContextVar[float] = ContextVar("deadline")
 
 
+class _NotFound(InputError):
+    """The host answered 404."""
+
+
 class StudioAccess(Protocol):
     """What fetching needs of the Label Studio client."""
 
@@ -113,7 +117,10 @@ class MediaFetcher:
             url = self._locate(task_id, value)
             try:
                 return self._follow(url)
-            except InputError:
+            except InputError as error:
+                if isinstance(error, _NotFound) and value.partition("://")[0].lower() in _CLOUD_SCHEMES:
+                    # Label Studio 1.13 to 1.17 have this route in its place.
+                    return self._follow(url.copy_with(path=url.path.removesuffix("resolve/") + "presign/"))
                 # Tasks often name Label Studio as browsers know it, which is not how a container reaches it.
                 if self._home is None or _origin(url) == _origin(self._home) or not _FILE_ROUTE.match(url.path):
                     raise
@@ -155,7 +162,7 @@ class MediaFetcher:
             if status == 200:
                 return body
             if status not in (301, 302, 303, 307, 308) or not location:
-                raise InputError(f"{url.host} answered HTTP {status}")
+                raise (_NotFound if status == 404 else InputError)(f"{url.host} answered HTTP {status}")
             url = url.join(location)
         raise InputError(f"more than {_REDIRECTS} redirects")
 
