@@ -26,6 +26,7 @@ def aggregate(
     *,
     gold: pd.DataFrame | None = None,
     domain_votes: pd.DataFrame | None = None,
+    models: pd.DataFrame | None = None,
     kind: str = "choice",
     method: str = "auto",
     alpha0: float | str = "auto",
@@ -45,6 +46,8 @@ def aggregate(
             calibrate the confidence; without it, all were.
         domain_votes: Your own model's probabilities, indexed by task, with a column a class. They should be out of
             sample, and may cover only some tasks.
+        models: Outside models' answers: `task`, `model`, `label` or the columns of another `kind`, and optionally
+            `confidence`. They may cover only some tasks, and must not have learned from these tasks' labels.
         kind: The kind of answer.
         method: One of the kind's methods.
         alpha0: The weight of the domain vote, in votes. A number selects `dav`, and 0 is majority vote.
@@ -76,6 +79,7 @@ def aggregate(
     if gold is not None:
         _require(gold, "gold", ("task", *answers.columns) if answers.needs_task else (), filled=("task",))
     domain_votes = _checked_domain_votes(domain_votes)
+    models = _checked_models(models, answers)
     content = _read(tasks, wanted=answers.uses_content and not learned)
     index = _every_task(
         {
@@ -83,6 +87,7 @@ def aggregate(
             "tasks": None if content is None else content.index,
             "gold": pd.Index(gold["task"].unique()) if gold is not None and "task" in gold else None,
             "domain_votes": None if domain_votes is None else domain_votes.index,
+            "models": pd.Index(models["task"].unique()) if models is not None and "task" in models else None,
         }
     )
     result = answers.fit(
@@ -92,6 +97,7 @@ def aggregate(
             features=_aligned(content, index),
             gold=gold,
             domain_votes=domain_votes,
+            model_table=models,
             method=selected_method(method, alpha0),
             alpha0=alpha0,
             voter=voter,
@@ -159,6 +165,17 @@ def _checked_domain_votes(frame: Any) -> pd.DataFrame | None:
     if frame.index.has_duplicates:
         raise InputError(f"Task {frame.index[frame.index.duplicated()][0]} is in `domain_votes` more than once.")
     return frame
+
+
+def _checked_models(frame: Any, kind: Kind) -> pd.DataFrame | None:
+    """The table as one of votes, whose annotators are the models."""
+    if frame is None:
+        return None
+    _require(frame, "models", (), filled=())
+    keys = ("task", "model") if kind.needs_task or "task" in frame else ("model",)
+    _require(frame, "models", (*keys, *kind.columns), filled=keys)
+    others = frame.columns.intersection(["annotator", "shown", "kept", "offered"])
+    return frame.drop(columns=others).rename(columns={"model": "annotator"})
 
 
 def _read(tasks: pd.DataFrame | Content | None, *, wanted: bool) -> Content | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.class_codes import class_names, class_votes, given_votes
+from label_studio_dav.answers.class_codes import class_names, class_votes, given_votes, model_votes
 from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item, Kind
@@ -37,6 +37,10 @@ class Choice(Kind):
         if not len(classes):
             return _nothing(table)
         given = given_votes(inputs.domain_votes, table.index, classes)
+        if given is None and inputs.models is not None and METHODS[inputs.method].uses_domain:
+            cast = model_votes(inputs.models, classes)
+            speaking = (~np.isnan(cast)).sum(axis=0)
+            given = np.nansum(cast, axis=0) / np.where(speaking, speaking, np.nan) if speaking.any() else None
         sources = DomainSources(table.keys, inputs.features, find_voter(inputs.voter), given)
         found = classify(votes, sources, inputs.method, inputs.fixed_alpha0, table.audited, state)
 

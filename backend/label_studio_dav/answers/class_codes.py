@@ -7,6 +7,7 @@ import pandas as pd
 
 from label_studio_dav.answers.cells import factorize, in_order, json_names
 from label_studio_dav.answers.inputs import FitInputs
+from label_studio_dav.answers.model_answers import ModelAnswers
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.core.votes import NONE, Votes
@@ -15,6 +16,8 @@ from label_studio_dav.errors import InputError
 MAX_CLASSES = 1000
 MAX_CELLS = 100_000_000
 """Of votes, or of tasks, times classes."""
+_PLAIN_CONFIDENCE = 0.9
+"""What an answer without a confidence starts from."""
 
 
 def class_votes(table: VoteTable, inputs: FitInputs, state: LearnedState) -> tuple[Votes, pd.Index]:
@@ -63,6 +66,14 @@ def given_votes(frame: pd.DataFrame | None, index: pd.Index, classes: pd.Index) 
     given[np.ix_(index.get_indexer(frame.index), classes.get_indexer(frame.columns))] = values
     totals = given.sum(axis=1, keepdims=True)
     return given / np.where(totals > 0, totals, np.nan)
+
+
+def model_votes(models: ModelAnswers, classes: pd.Index) -> np.ndarray:
+    """Models by tasks by classes, NaN where a model is silent. The classes that it did not name share what is left."""
+    size = len(classes)
+    label = classes.get_indexer(pd.Index(models.answer.ravel(), object)).reshape(*models.answer.shape, 1)
+    sure = np.nan_to_num(models.confidence, nan=_PLAIN_CONFIDENCE).clip(1.05 / size, 0.999)[..., None]
+    return np.where(label == NONE, np.nan, np.where(label == np.arange(size), sure, (1 - sure) / max(size - 1, 1)))
 
 
 def _classes(found: dict[str, list[Any]], allowed: Any) -> pd.Index:

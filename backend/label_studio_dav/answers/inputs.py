@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from label_studio_dav.answers.model_answers import ModelAnswers
 from label_studio_dav.consensus.core.features import Features
 from label_studio_dav.errors import InputError
 
@@ -19,6 +20,8 @@ class FitInputs:
         features: The content of the tasks in `index`, if there is any.
         gold: `task` and the kind's own columns. An optional `random` column says which were drawn at random.
         domain_votes: Another model's probabilities, tasks by classes.
+        model_table: Outside models' answers, as a table of votes whose annotators are the models.
+        models: Those of them that a kind may weigh in its own way, where `Kind.models_vote` is false.
         method: The one that runs, once `alpha0` has had its say.
         classes: Every answer that is allowed, where the caller knows them.
         learned: `Result.learned` of an earlier fit, to apply in place of fitting.
@@ -29,6 +32,8 @@ class FitInputs:
     features: Features | None = None
     gold: pd.DataFrame | None = None
     domain_votes: pd.DataFrame | None = None
+    model_table: pd.DataFrame | None = None
+    models: ModelAnswers | None = None
     method: str = "auto"
     alpha0: float | str = "auto"
     voter: Any = "auto"

@@ -13,8 +13,9 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from label_studio_dav.answers.fitting import MergedAnswers, fit_tables
+from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
+from label_studio_dav.answers.model_fit import fit_with_models
 from label_studio_dav.answers.result import Result
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.consensus.core.learned import LearnedState
@@ -123,7 +124,12 @@ class Kind(ABC):
         """Tidy the tables, and merge them."""
         votes = self.tidy(inputs.votes, "votes")
         gold = None if inputs.gold is None else self.tidy(inputs.gold, "gold")
-        return fit_tables(self, replace(inputs, votes=votes, gold=gold))
+        models = None if inputs.model_table is None else self.tidy(inputs.model_table, "models")
+        return fit_with_models(self, replace(inputs, votes=votes, gold=gold), models)
+
+    def models_vote(self, inputs: FitInputs) -> bool:
+        """Whether outside models join the votes, as annotators. If not, `merge` finds them in `inputs.models`."""
+        return inputs.method == "auto"
 
     def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
         """The rows of votes or gold that hold an answer, checked and in one form. `table` names it in errors."""
@@ -160,6 +166,10 @@ class Kind(ABC):
     def rows(self, answer: Answer) -> Iterable[dict[str, Any]]:
         """An answer as rows of a table of votes, without `task` and `annotator`."""
         return [{"label": answer}]
+
+    def answer_in(self, rows: list[dict[str, Any]]) -> Any:
+        """The `label` of a result that one vote's tidy rows amount to. Their gaps are None."""
+        return rows[-1]["label"]
 
     def answers(self, result: Result) -> dict[Any, Answer]:
         """The consensus by task, for the tasks that have one."""

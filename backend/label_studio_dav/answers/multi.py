@@ -109,6 +109,9 @@ class Multi(Kind):
         nested = control.tag == "taxonomy" or control.flag("allownested")
         return [control.item({control.tag: [list(p) if nested else p[0] for p in paths]})] if paths else []
 
+    def answer_in(self, rows: list[dict[str, Any]]) -> Any:
+        return _plain(rows[-1]["label"])
+
     def describe(self, answer: Answer) -> str:
         return ", ".join(" / ".join(map(str, _path(label))) for label in answer) or "nothing"
 

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers.cells import code, objects, structure
-from label_studio_dav.answers.fitting import MergedAnswers, fit_tables
+from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Answer, Control, Item, Kind, filled_in
+from label_studio_dav.answers.model_fit import fit_with_models
 from label_studio_dav.answers.result import Result
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.consensus.core.array_ops import ranges
@@ -40,15 +41,21 @@ class Pairwise(Kind):
     def fit(self, inputs: FitInputs) -> Result:
         """Where votes have no `task`, each pair of items is one, in whichever order it was shown."""
         inputs.refuse(self.name, "classes")
+        if inputs.votes.empty and len(inputs.index):
+            inputs = replace(inputs, votes=inputs.votes.assign(task=None))
         votes = inputs.votes
         gold = inputs.gold
         if "task" in votes:
             if (lost := votes["task"].isna() & votes["label"].notna()).any():
                 raise InputError(f"Row {votes.index[lost][0]} of `votes` has no `task`.")
+            if inputs.model_table is not None and "task" not in inputs.model_table:
+                raise InputError("`models` needs a column named `task`, as `votes` has.")
             return super().fit(replace(inputs, gold=None if gold is None else self._with_sides(gold, votes)))
         if len(inputs.index):
-            raise InputError("`votes` has no `task` column, so `tasks` and `gold` cannot name tasks.")
-        tables = [self.tidy(frame, name) for name, frame in (("votes", votes), ("gold", gold)) if frame is not None]
+            raise InputError("`votes` has no `task` column, so `tasks`, `gold` and `models` cannot name tasks.")
+        given = {"votes": votes, "gold": gold, "models": inputs.model_table}
+        tidied = {name: self.tidy(frame, name) for name, frame in given.items() if frame is not None}
+        tables = list(tidied.values())
         if any(frame["left"].hasnans for frame in tables):
             raise InputError("Rankings need a `task` column.")
         item, names = code([name for side in ("left", "right") for frame in tables for name in frame[side].tolist()])
@@ -58,13 +65,18 @@ class Pairwise(Kind):
         # A pair's id depends on its items alone, so that a fit knows it again.
         keys = _keys(objects(names))
         ids = pd.Index(keys[sides[0]] * 3 + keys[sides[1]])
-        parts = np.split(ids.to_numpy()[task], [len(tables[0])])
-        votes, *rest = (frame.assign(task=part) for frame, part in zip(tables, parts, strict=False))
-        result = fit_tables(self, replace(inputs, index=ids, votes=votes, gold=next(iter(rest), None)))
+        parts = np.split(ids.to_numpy()[task], np.cumsum(list(map(len, tables))))
+        keyed = {name: frame.assign(task=part) for (name, frame), part in zip(tidied.items(), parts, strict=False)}
+        inputs = replace(inputs, index=ids, votes=keyed["votes"], gold=keyed.get("gold"))
+        result = fit_with_models(self, inputs, keyed.get("models"))
         index = pd.MultiIndex([names, names], list(sides), names=["first", "second"])
-        unreviewed: Any = result.unreviewed
-        unreviewed = unreviewed.set_axis(index[ids.get_indexer(unreviewed.index)])
-        return replace(result, labels=result.labels.set_axis(index), unreviewed=unreviewed)
+
+        def by_pair(frame: Any) -> Any:
+            return None if frame is None else frame.set_axis(index[ids.get_indexer(frame.index)])
+
+        return replace(
+            result, **{name: by_pair(getattr(result, name)) for name in ("labels", "unreviewed", "prefills")}
+        )
 
     def _with_sides(self, gold: pd.DataFrame, votes: pd.DataFrame) -> pd.DataFrame:
         """Gold that names only a task's winner takes the two items from the votes."""
@@ -168,7 +180,13 @@ class Pairwise(Kind):
         return [answer if isinstance(answer, dict) else {"left": None, "right": None, "label": answer}]
 
     def answers(self, result: Result) -> dict[Any, Answer]:
-        rows = result.labels.loc[result.labels["label"].notna(), list(self.columns)]
+        return self._answers(result.labels)
+
+    def prefills(self, result: Result) -> dict[Any, Answer]:
+        return {} if result.prefills is None else self._answers(result.prefills)
+
+    def _answers(self, frame: pd.DataFrame) -> dict[Any, Answer]:
+        rows = frame.loc[frame["label"].notna(), list(self.columns)]
         return {
             task: row["label"] if isinstance(row["label"], list) else row for task, row in rows.to_dict("index").items()
         }

@@ -156,6 +156,15 @@ class Regions(Kind):
     def rows(self, answer: Answer) -> Iterable[dict[str, Any]]:
         return answer or [dict.fromkeys((*self.columns, "label"))]
 
+    def answer_in(self, rows: list[dict[str, Any]]) -> Any:
+        regions = [
+            {name: structure(row[name]) for name in (*self.geometry, "details") if row.get(name) is not None}
+            | {"label": row.get("label")}
+            for row in rows
+            if row[self.geometry[0]] is not None
+        ]
+        return sorted(regions, key=self.order)
+
     def describe(self, answer: Answer) -> str:
         counts = Counter(str(region["label"] or "region") for region in answer)
         return ", ".join(f"{count} × {label}" for label, count in sorted(counts.items())) or "nothing"

@@ -19,7 +19,12 @@ class Result:
         annotators: One row an annotator: `votes` and `accuracy`, then whatever else the method learns.
         probabilities: Tasks by classes.
         domain_votes: Tasks by classes, from content alone and out of sample; NaN where there is none.
-        prefills: `label` and calibrated `confidence` from the domain vote alone, for tasks that have one.
+        prefills: `label` and calibrated `confidence` without the votes, for tasks that have one: the domain vote's
+            or, if that is less sure, an outside `model`'s. For a model that nothing has checked yet, `confidence` is
+            0 and `unchecked` holds its own, or 1.
+        models: One row an outside model: its `answers`; on how many tasks it was `compared` with blind votes or gold,
+            and its `agreement` there; on how many random gold `audited` it, and its `accuracy` there; the `group`
+            with which it may share mistakes; and whether it is `voting`. A share is NaN until ten tasks back it.
         unreviewed: The `label` and `confidence` that each gold task would have had without its gold.
         scores: A score an item, for pairwise answers.
         regions: One row a region, for spans, boxes and masks.
@@ -38,6 +43,7 @@ class Result:
     probabilities: pd.DataFrame | None = None
     domain_votes: pd.DataFrame | None = None
     prefills: pd.DataFrame | None = None
+    models: pd.DataFrame | None = None
     unreviewed: pd.DataFrame | None = None
     scores: pd.Series | None = None
     regions: pd.DataFrame | None = None

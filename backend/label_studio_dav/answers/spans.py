@@ -67,6 +67,10 @@ class Spans(Regions):
         one, other = (_boxes(np.array([[r["start"], r["end"]] for r in side], float)) for side in (first, second))
         return iou(one[:, None], other) >= (1 if _whole(one) and _whole(other) else SAME_BOX)
 
+    def answer_in(self, rows: list[dict[str, Any]]) -> Any:
+        spans = super().answer_in(rows)
+        return [span | {name: int(span[name]) for name in self.geometry if span[name] % 1 == 0} for span in spans]
+
     def describe(self, answer: Answer) -> str:
         return ", ".join(f"{r['label'] or 'span'} {r['start']:.10g}–{r['end']:.10g}" for r in answer) or "nothing"
 
