@@ -16,7 +16,7 @@ import httpx
 import numpy as np
 
 from label_studio_dav.demo.label_studio import free_port
-from label_studio_dav.pipeline import fit
+from label_studio_dav.pipeline import audit_sample, fit
 from label_studio_dav.pipeline.cycle import take_requests
 from label_studio_dav.pipeline.state import digest
 from label_studio_dav.web.console.access import console_password
@@ -44,7 +44,7 @@ def fill(context, size, annotators):
     tasks = [task(n, list(votes(truth[n])), data[n]) for n in range(size)]
     with fitted(context, tasks, choices_config(LABELS)) as run:
         reviews = run.stored.reviews
-        for number in [*reviews.draw(500)[:400], *reviews.disputes(1000)]:
+        for number in [*audit_sample.draw(run.stored, run.state, 500)[:400], *reviews.disputes(1000)]:
             reviews.decide(number, BORN, {"label": truth[number]}, {"label": truth[number]})
         take_requests(run)
         fit.update(run)

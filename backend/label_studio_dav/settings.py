@@ -96,6 +96,19 @@ class ProjectSettings(BaseModel):
     confidence_floor: float = Field(
         0.8, ge=0, lt=1, title="Confidence floor", description="No label is settled below this confidence."
     )
+    audit_size: int = Field(
+        100,
+        ge=0,
+        le=10_000,
+        title="Audit size",
+        description="Tasks that are drawn for the audit as the work goes, but at most a fifth of the project.",
+    )
+    audit_tolerance: dict[str, Annotated[float, Field(ge=0)]] = Field(
+        {},
+        title="Audit tolerance",
+        description='By control, how far a right answer may lie from the expert\'s, such as `{"weight": 0.5}`: in its '
+        "units for a number, and else as a share of its words, labels or regions.",
+    )
     prefill: bool = Field(True, title="Prefill", description="Offer the domain vote on tasks that have no votes.")
     prefill_confidence: float = Field(
         0.8, ge=0, le=1, title="Prefill confidence", description="A domain vote below this is not offered."

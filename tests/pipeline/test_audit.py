@@ -5,7 +5,8 @@ from scipy.stats import binomtest
 from label_studio_dav.consensus.core.forecast import votes_to_settle
 from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.pipeline import fit, steer
-from label_studio_dav.pipeline.audit import audit_summary
+from label_studio_dav.pipeline.audit import audit_summary, update_audit
+from label_studio_dav.pipeline.audit_sample import draw
 from label_studio_dav.pipeline.cycle import take_requests
 from label_studio_dav.pipeline.outcomes import is_blind
 from label_studio_dav.reports.status import project_status
@@ -18,6 +19,12 @@ def review(run, truth, tasks):
         run.stored.reviews.decide(task, BORN, {"label": truth[task]}, {"label": outcome["answers"]["label"]["answer"]})
     take_requests(run)
     fit.refit(run)
+    update_audit(run)
+
+
+def exported_accuracy(run, truth):
+    outcomes = run.stored.outcomes.get(range(len(truth)))
+    return np.mean([outcome["answers"]["label"]["answer"] == truth[task] for task, outcome in outcomes.items()])
 
 
 def simulated(count, spread, accuracy, votes=1):
@@ -39,44 +46,44 @@ def test_the_interval_covers_the_true_accuracy(accuracy, size):
     assert (low[0], high[0]) == pytest.approx(tuple(binomtest(right[0], size).proportion_ci()))
 
 
-def test_an_audit_measures_the_labels_as_they_were_and_calibrates(context):
+def test_an_audit_measures_the_export_and_calibrates(context):
     tasks, truth = simulated(500, spread=5, accuracy=0.75)
-    with fitted(context, tasks) as run:
-        labels = {n: o["answers"]["label"]["answer"] for n, o in run.stored.outcomes.get(range(500)).items()}
+    with fitted(context, tasks, audit_size=0) as run:
         review(run, truth, range(20))  # chosen by hand, so no sample
-        assert audit_summary(run.stored, run.state)["accuracy"] is None
-        drawn = [*run.stored.reviews.draw(100), *run.stored.reviews.draw(50)]
+        assert audit_summary(run.stored)["accuracy"] is None
+        drawn = [*draw(run.stored, run.state, 100), *draw(run.stored, run.state, 50)]
         assert len(set(drawn) - set(range(20))) == 150
         review(run, truth, drawn)
-        summary = audit_summary(run.stored, run.state)
-        assert summary["accuracy"] == pytest.approx(np.mean([labels[n] == truth[n] for n in drawn]), abs=0.04)
+        summary = audit_summary(run.stored)
+        assert summary["accuracy"] == pytest.approx(exported_accuracy(run, truth), abs=0.06)
+        assert summary["at_least"] < exported_accuracy(run, truth)
         assert not summary["backs_model"]
-        assert run.stored.get("fit")["controls"]["label"]["learned"]["calibrated_on"] == 150
+        assert run.stored.get("fit")["controls"]["label"]["learned"]["calibrated_on"] >= 150
 
 
 def test_the_audit_backs_the_model_only_while_it_is_right(context):
     tasks, truth = simulated(300, spread=0.3, accuracy=0.95, votes=3)
-    with fitted(context, tasks) as run:
-        drawn = run.stored.reviews.draw(60)
+    with fitted(context, tasks, audit_size=0) as run:
+        drawn = draw(run.stored, run.state, 120)
         review(run, truth, drawn)
-        assert audit_summary(run.stored, run.state)["backs_model"]
+        assert audit_summary(run.stored)["backs_model"]
         review(run, [PETS[PETS.index(label) - 1] for label in truth], drawn[:10])
-        assert not audit_summary(run.stored, run.state)["backs_model"]
+        assert not audit_summary(run.stored)["backs_model"]
 
 
 def test_tasks_close_on_the_domain_vote_only_while_the_audit_backs_it(context):
     def closed():
         moves = steer.plan(run, steering=True)
-        return {move.task for move in moves if move.is_labeled and not move.annotations}
+        return {move.task for move in moves if move.is_labeled and not move.visits}
 
     tasks, truth = simulated(300, spread=0.3, accuracy=0.95, votes=3)
     tasks[200:] = [each | {"annotations": []} for each in tasks[200:]]
     with fitted(context, tasks, budget="steer", close_on_model=True) as run:
         assert closed() == set()
         assert "audit does not back it" in project_status(run.stored)["warnings"][-1]
-        review(run, truth, run.stored.reviews.draw(60))
+        review(run, truth, draw(run.stored, run.state, 120))
         unseen = closed() - set(run.stored.reviews.decisions())
-        assert len(unseen) > 40
+        assert len(unseen) > 25
         assert not any(is_blind(task, BORN, run.state.settings) for task in unseen)
 
 
@@ -85,7 +92,7 @@ def test_the_ledger_adds_up(context):
     with fitted(
         context, [*tasks[:150], *(each | {"annotations": []} for each in tasks[150:])], price_per_vote=0.5
     ) as run:
-        run.stored.reviews.decide(run.stored.reviews.draw(1)[0], BORN, {"label": truth[0]}, {})
+        run.stored.reviews.decide(draw(run.stored, run.state, 1)[0], BORN, {"label": truth[0]}, {})
         status = project_status(run.stored)
         settled = sum(o["status"] == "settled" for o in run.stored.outcomes.get(range(150)).values())
     ledger = status["ledger"]

@@ -69,7 +69,7 @@ def test_it_shows_what_it_showed_before_any_worker_has_come(console):
         assert status[name] == STATUS[name], name
     for name in ("budget", "target_accuracy", "price_per_vote"):
         assert status["settings"][name] == STATUS["settings"][name]
-    assert [status["audit"][name] for name in ("drawn", "reviewed", "right")] == [4, 3, 2]
+    assert [status["audit"][name] for name in ("drawn", "reviewed")] == [4, 3]
     for path in PAGES:
         assert "A fault" not in words(console.get(path)), path
     assert download(console).equals(LABELS)
@@ -79,6 +79,7 @@ def test_the_leads_work_and_the_waiting_work_come_through_a_refit(console):
     assert console.context.store.jobs.due(passes=True)
     console.work()
     assert project_status(console.stored)["fits"] > STATUS["fits"]
+    assert [project_status(console.stored)["audit"][name] for name in ("drawn", "reviewed", "right")] == [4, 3, 2]
     assert "Same label as" in console.get("/compare")
     console.post("/export", format="csv")
     console.work()

@@ -6,6 +6,7 @@ import re
 from label_studio_dav.jobs.runner import run_job
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline import fit
+from label_studio_dav.pipeline.audit import update_audit
 from label_studio_dav.pipeline.context import holding
 from label_studio_dav.pipeline.cycle import take_requests
 from label_studio_dav.web.app import create_app
@@ -68,6 +69,7 @@ class Console:
         with holding(self.context, 1) as run:
             take_requests(run)
             (fit.refit if refit else fit.update)(run)
+            update_audit(run)
             run.save()
         for key in self.context.store.jobs.due(passes=False):
             run_job(self.context, key)

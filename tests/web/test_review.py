@@ -74,7 +74,9 @@ def test_an_audit_hides_the_votes_and_measures_accuracy(console):
             assert not re.search(r"First|consensus|confidence|\d vote|%", words(shown))
         ours = PETS.index(console.outcome(task)["answers"]["label"]["answer"])
         page = console.choose(page, (ours + 1) % 3 if done < 4 else ours).text
-    assert "87.5% of labels are right 28 of 32" in words(page)
+    console.work()
+    summary = words(console.get("/audit"))
+    assert "100.0% of the labels are right" in summary and "On 28 of 32" in summary  # each is now the reviewer's
     assert "No task is left to draw" in console.post("/audit", size=5).text
 
 

@@ -94,11 +94,14 @@ def studio_settings() -> None:
 def audit(
     project: Project, size: Annotated[int, typer.Option(min=1, max=10_000, help="How many tasks to draw.")] = 100
 ) -> None:
-    """Draw a random sample of labelled tasks, to be reviewed in the console."""
+    """Add labelled tasks to the audit's random sample, to be reviewed in the console."""
+    from label_studio_dav.pipeline.audit_sample import draw
     from label_studio_dav.pipeline.context import Context
 
-    stored, _ = Context().connected(project)
-    drawn = stored.reviews.draw(size)
+    context = Context()
+    stored, state = context.connected(project)
+    drawn = draw(stored, state, size)
+    context.store.request([(project, "tasks")])
     typer.echo(
-        f"Drew {len(drawn):,} tasks; the sample has {len(stored.reviews.sample()):,}. Review them in the console."
+        f"Drew {len(drawn):,} tasks; the sample has {len(stored.reviews.drawn()):,}. Review them in the console."
     )

@@ -9,7 +9,7 @@ import typer
 
 from label_studio_dav.cli.projects import AnyProject
 from label_studio_dav.errors import DavError
-from label_studio_dav.plurals import count
+from label_studio_dav.plurals import count, lower_bound, percent
 
 
 def status(
@@ -54,12 +54,13 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
 
 
 def _audit(audit: dict[str, Any]) -> str:
-    if not audit["reviewed"]:
-        return "No audit backs the confidence yet."
-    low, high = audit["interval"]
+    progress = f"{audit['reviewed']:,} of {count(audit['drawn'], 'drawn task')} reviewed"
+    if audit["accuracy"] is None:
+        return "No audit backs an accuracy yet" + (f": {progress}." if audit["drawn"] else ".")
+    within = "".join(f" {name} counts as right within {limit:.3g}." for name, limit in audit["tolerances"].items())
     return (
-        f"Audit: {audit['accuracy']:.1%} right (95% interval {low:.1%} to {high:.1%}), "
-        f"from {audit['reviewed']:,} of {audit['drawn']:,} drawn tasks."
+        f"Audit: {percent(audit['accuracy'], 1)} of the labels are right, and at least "
+        f"{lower_bound(audit['at_least'])} with 95% confidence; {progress}.{within}"
     )
 
 

@@ -1,66 +1,178 @@
-"""How accurate the delivered labels are, from reviews of a random sample."""
+"""How accurate the labels are, as they would be exported now, from reviews of a random sample.
 
+Each review is set against the answers that its task would have today without it. Reviewed tasks are right, and the
+sample says how many of the others are not. See `certificate.AuditedLabels`.
+"""
+
+import math
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from typing import Any
 
-from label_studio_dav.consensus.metrics.intervals import share_interval
-from label_studio_dav.pipeline.rules import load_rules
-from label_studio_dav.pipeline.state import State
+import pandas as pd
+
+from label_studio_dav.consensus.metrics.certificate import Accuracy, AuditedLabels, errors_at_most_anytime
+from label_studio_dav.pipeline.audit_sample import audit_table, draw_as_work_goes, unreviewed_answer
+from label_studio_dav.pipeline.context import Run
+from label_studio_dav.pipeline.state import State, digest
 from label_studio_dav.store import ProjectStore
-from label_studio_dav.studio.votes import Ballots
+from label_studio_dav.store.outcomes import Outcome
 
-LEAST_FOR_MODEL = 30
-"""Audited tasks on which the domain vote was sure, before it may close tasks alone."""
+_ENDLESS = 10**7
+"""A model's bound is for any number of tasks to come."""
 
 
-def audit_summary(stored: ProjectStore, state: State) -> dict[str, Any]:
-    """The audit so far.
+class Audit:
+    """A project's labels and their reviews.
 
-    A review is set against the answers that the task would have without it, or, for kinds that cannot say, those that
-    it had when reviewed. A task is right if all its reviewed controls are, each within its kind's tolerance. The
-    sample is drawn from tasks without gold, so the figure leaves out the gain from decided disputes.
-
-    `backs_model` holds once the domain vote alone has reached the target accuracy on enough audited tasks on which it
-    was that sure, and the interval stays above the confidence floor.
+    Attributes:
+        table: `audit_table`, with `reviewed`, `wrong` and `has_label`. `confidence` is that without the review.
+        reviewed: The outcomes of the tasks that an expert has answered, or found wrong, on every control.
+        tolerances: By control, how far a right answer may lie from the expert's.
     """
-    settings, sample, decisions = state.settings, stored.reviews.sample(), stored.reviews.decisions()
-    reviewed = [task for task in sample if task in decisions]
-    outcomes, rules = stored.outcomes.get(reviewed), load_rules(stored, state)
-    tasks = stored.tasks.get(reviewed) if rules.renames else {}
-    readers = {question.name: Ballots(question, rules) for question in state.config.questions}
 
-    def today(task: int, answers: dict[str, Any]) -> dict[str, Any]:
-        known = {name: answer for name, answer in state.by_control(answers).items() if name in readers}
-        if task not in tasks:
-            return known
-        return {name: readers[name].current(answer, tasks[task]["data"]) for name, answer in known.items()}
+    def __init__(self, stored: ProjectStore, state: State, table: pd.DataFrame | None = None) -> None:
+        table = audit_table(stored, state) if table is None else table
+        self._state = state
+        self._kinds = {question.name: question.kind for question in state.config.questions}
+        self.tolerances = tolerances(stored, state)
+        decisions = {task: state.by_control(row.answers) for task, row in stored.reviews.decisions().items()}
+        self.reviewed: dict[int, Outcome] = {}
+        rejected = set()
+        for task, outcome in stored.outcomes.get(
+            [*decisions, *table.index[table["source"] == "gold"].tolist()]
+        ).items():
+            undecided = [name for name, verdict in outcome["answers"].items() if verdict["source"] != "gold"]
+            if any(decisions.get(task, {}).get(name, True) is None for name in undecided):
+                rejected.add(task)
+            if task in rejected or (outcome["answers"] and not undecided):
+                self.reviewed[task] = outcome
+        wrong = [task for task, outcome in self.reviewed.items() if task in rejected or self._was_wrong(outcome)]
+        before = {task: _unreviewed_confidence(outcome) for task, outcome in self.reviewed.items()}
+        self.table = table.assign(
+            confidence=pd.Series(before, dtype=float).reindex(table.index).fillna(table["confidence"]),
+            reviewed=table.index.isin(list(self.reviewed)),
+            wrong=table.index.isin(wrong),
+            has_label=table["source"].notna() & ~table.index.isin(list(rejected)),
+        )
+        columns = ("key", "drawn", "confidence", "reviewed", "wrong")
+        self.labels = AuditedLabels(*(self.table[name].to_numpy() for name in columns))
 
-    def is_right(name: str, answer: Any, truth: Any) -> bool:
-        if answer is None or truth is None or answer == truth:
+    def accuracy(self, counted: pd.Series, within: pd.Series | None = None) -> Accuracy:
+        """Of the labels that a mask over `table` picks. See `AuditedLabels.accuracy`."""
+        frame = self.table["source"].notna() if within is None else within & self.table["source"].notna()
+        return self.labels.accuracy((counted & self.table["has_label"]).to_numpy(), frame.to_numpy())
+
+    def is_right(self, control: str, answer: Any, truth: Any) -> bool:
+        """Whether an answer is the expert's, within the control's tolerance."""
+        if answer is None or answer == truth:
             return bool(answer == truth)
-        return readers[name].question.kind.distance(answer, truth) <= controls.get(name, {}).get("tolerance", 0)
+        return self._kinds[control].distance(answer, truth) <= self.tolerances[control]
 
-    controls = (stored.get("fit") or {}).get("controls", {}) if reviewed else {}
-    right, model_right = [], []
-    for task in reviewed:
-        truth, delivered = today(task, decisions[task].answers), today(task, decisions[task].delivered)
-        verdicts: dict[str, Any] = outcomes[task]["answers"] if task in outcomes else {}
-        delivered |= {name: verdict["unreviewed"] for name, verdict in verdicts.items() if "unreviewed" in verdict}
-        right.append(all(is_right(name, delivered.get(name), answer) for name, answer in truth.items()))
-        guesses = {name: verdicts.get(name, {}).get("model", (None, 0)) for name in truth}
-        if guesses and all(confidence >= settings.target_accuracy for _, confidence in guesses.values()):
-            model_right.append(all(is_right(name, guesses[name][0], answer) for name, answer in truth.items()))
-    backs_model = (
-        len(model_right) >= LEAST_FOR_MODEL
-        and sum(model_right) >= settings.target_accuracy * len(model_right)
-        and share_interval(sum(model_right), len(model_right))[0] >= settings.confidence_floor
-    )
+    def model_record(self, guesses: Mapping[int, Mapping[str, tuple[Any, float]]]) -> dict[str, Any]:
+        """How a model did alone where it was as sure as the target, given its answers and confidences by task.
+
+        It `could_work_alone` once a bound on that proves the target.
+        """
+        target, right = self._state.settings.target_accuracy, []
+        for task in self.table.index[self.labels.sample(self.table["source"].notna().to_numpy())]:
+            verdicts, said = self.reviewed[task]["answers"], guesses.get(task, {})
+            if math.prod(said[name][1] if name in said else 0 for name in verdicts) >= target:
+                right.append(all(self._confirms(name, verdict, said[name][0]) for name, verdict in verdicts.items()))
+        at_least = 1 - errors_at_most_anytime(_ENDLESS, len(right), right.count(False)) / _ENDLESS
+        return {
+            "reviewed": len(right),
+            "right": sum(right),
+            "at_least": at_least,
+            "could_work_alone": at_least >= target,
+        }
+
+    def certificate(self) -> dict[str, Any]:
+        """The accuracy of all labels, and of the expert's, the settled and the other ones, as plain JSON."""
+        table = self.table
+        settled = ~table["reviewed"] & (table["status"] == "settled")
+        other = ~table["reviewed"] & ~settled & table["has_label"]
+        groups = {
+            "all": self.accuracy(table["has_label"]),
+            "expert": self.accuracy(table["reviewed"]),
+            "settled": self.accuracy(settled, table["confidence"] >= table["confidence"][settled].min()),
+            "other": self.accuracy(other, table["confidence"] <= table["confidence"][other].max()),
+        }
+        guesses = {
+            task: {name: verdict["model"] for name, verdict in outcome["answers"].items() if "model" in verdict}
+            for task, outcome in self.reviewed.items()
+        }
+        return {
+            **{name: asdict(accuracy) for name, accuracy in groups.items()},
+            "unlabelled": int((~table["has_label"]).sum()),
+            "confirmed": int((table["drawn"] & table["reviewed"] & ~table["wrong"]).sum()),
+            "tolerances": {name: tolerance for name, tolerance in self.tolerances.items() if tolerance},
+            "model": self.model_record(guesses),
+        }
+
+    def _was_wrong(self, outcome: Outcome) -> bool:
+        verdicts = outcome["answers"].items()
+        return not all(self._confirms(name, verdict, unreviewed_answer(verdict)) for name, verdict in verdicts)
+
+    def _confirms(self, control: str, verdict: Mapping[str, Any], answer: Any) -> bool:
+        is_gold = verdict["source"] == "gold"
+        return control not in self._kinds or (is_gold and self.is_right(control, answer, verdict["answer"]))
+
+
+def tolerances(stored: ProjectStore, state: State) -> dict[str, float]:
+    """None but for a free number, which two people seldom type alike, unless the settings give one."""
+    fitted = (stored.get("fit") or {}).get("controls", {})
+    found = {}
+    for question in state.config.questions:
+        default = fitted.get(question.name, {}).get("tolerance", 0) if question.control.tag == "number" else 0
+        found[question.name] = state.settings.audit_tolerance.get(question.name, default)
+    return found
+
+
+def update_audit(run: Run) -> None:
+    """After a fit or a review, draw what is due and work the certificate out again, for a fifth of the time at most."""
+    state, stored, started = run.state, run.stored, time.time()
+    earlier = stored.get("certificate") or {}
+    if earlier.get("inputs") == _inputs(run):
+        return
+    if started < earlier.get("next_at", 0) <= started + 600:
+        return run.again(earlier["next_at"] - started)
+    table = audit_table(stored, state)
+    if draw_as_work_goes(stored, state, table):
+        table["drawn"] = table.index.isin(stored.reviews.drawn())
+    inputs = _inputs(run)
+    found = Audit(stored, state, table).certificate()
+    seconds = time.time() - started
+    run.save(certificate=found | {"inputs": inputs, "next_at": started + 5 * seconds * (seconds > 0.5)})
+
+
+def audit_summary(stored: ProjectStore) -> dict[str, Any]:
+    """The audit's progress, and what the worker last made of it."""
+    found = stored.get("certificate") or {}
+    whole, model = found.get("all", {}), found.get("model", {})
+    drawn, estimate = len(stored.reviews.drawn()), whole.get("estimate")
     return {
-        "drawn": len(sample),
-        "reviewed": len(right),
-        "right": sum(right),
-        "accuracy": sum(right) / len(right) if right else None,
-        "interval": share_interval(sum(right), len(right)) if right else None,
-        "model_reviewed": len(model_right),
-        "model_right": sum(model_right),
-        "backs_model": backs_model,
+        "drawn": drawn,
+        "reviewed": drawn - len(stored.reviews.to_audit()),
+        "right": found.get("confirmed", 0),
+        "accuracy": estimate,
+        "at_least": None if estimate is None else whole["at_least"],
+        "interval": None if estimate is None else (whole["at_least"], 1.0),
+        "settled": found.get("settled"),
+        "tolerances": found.get("tolerances", {}),
+        "model_reviewed": model.get("reviewed", 0),
+        "model_right": model.get("right", 0),
+        "backs_model": model.get("could_work_alone", False),
     }
+
+
+def _inputs(run: Run) -> str:
+    state = run.state
+    finished = [bool(state.queue.moves), state.project.overlap, state.sync.scanned_at]
+    return digest([state.fit.count, finished, run.stored.reviews.revision(), run.stored.tasks.count_dirty()])
+
+
+def _unreviewed_confidence(outcome: Outcome) -> float:
+    verdicts: Iterable[Any] = outcome["answers"].values()
+    return math.prod(v.get("unreviewed_confidence", 0) if v["source"] == "gold" else v["confidence"] for v in verdicts)

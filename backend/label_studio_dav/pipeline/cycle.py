@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from label_studio_dav.pipeline import fit, publish, steer, sync, tabs
+from label_studio_dav.pipeline.audit import update_audit
 from label_studio_dav.pipeline.context import Context, Run
 from label_studio_dav.pipeline.project import read_project
 from label_studio_dav.store.lease import Lease
@@ -67,6 +68,7 @@ def _work(run: Run) -> None:
     if run.state.connected:
         publish.publish(run)
         tabs.add_tabs(run)
+        update_audit(run)
     if run.state.connected and fit.refit_if_due(run, lambda: _keep_up(run)):
         run.again()
     else:

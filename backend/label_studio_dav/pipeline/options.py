@@ -49,6 +49,10 @@ def checked_settings(extra_params: Any, label_config: str) -> ProjectSettings:
 def _check_controls(settings: ProjectSettings, config: Config) -> None:
     if config.questions and all(question.name in settings.leave_out for question in config.questions):
         raise InputError("leave_out names every control that can be merged, so nothing would get a consensus.")
+    if strange := sorted(settings.audit_tolerance.keys() - config.controls.keys()):
+        raise InputError(
+            f"audit_tolerance names {strange[0]!r}, but the controls are {_listed(list(config.controls))}."
+        )
     for old, new in settings.renamed_controls.items():
         if new not in config.controls or old in config.controls:
             raise InputError(

@@ -109,7 +109,7 @@ def _follow_project(run: Run) -> bool:
 def _closable(run: Run, slots: list[Slot]) -> frozenset[int]:
     """The tasks that the domain vote settles alone. Blind ones stay open, so that people go on checking it."""
     settings = run.state.settings
-    if not (settings.close_on_model and audit_summary(run.stored, run.state)["backs_model"]):
+    if not (settings.close_on_model and audit_summary(run.stored)["backs_model"]):
         return frozenset()
     sure = [slot.id for slot in slots if slot.source == "model" and slot.status == "settled"]
     born = run.stored.outcomes.prefills(sure)

@@ -58,7 +58,7 @@ def project_status(stored: ProjectStore) -> dict[str, Any]:
     """`project_health`, then the counts, what each control's fit found, the audit and the ledger, as plain JSON."""
     state, fit, census = State.load(stored), stored.get("fit") or {}, stored.outcomes.census()
     tasks, _, annotations = stored.tasks.totals()
-    controls, audit = fit.get("controls", {}), audit_summary(stored, state)
+    controls, audit = fit.get("controls", {}), audit_summary(stored)
     status = project_health(stored, state)
     if state.settings.close_on_model and not audit["backs_model"]:
         status["warnings"].append("No task is closed on the domain vote alone, since the audit does not back it yet.")

@@ -59,6 +59,8 @@ class Outcome(TypedDict):
 class Outcomes:
     """One project's outcomes."""
 
+    SUMMARY = ("task", "created_at", "status", "source", "confidence", "votes", "is_labeled")
+
     def __init__(self, database: Database, project: int) -> None:
         self._database = database
         self._project = project
@@ -80,6 +82,13 @@ class Outcomes:
                 upsert(connection, outcomes, [{"project": self._project, **outcome} for outcome in part])
                 done = update(tasks).where(tasks.c.project == self._project, tasks.c.id.in_(ids))
                 connection.execute(done.values(dirty=False, unpublished=UNPLANNED))
+
+    def summaries(self) -> list[Any]:
+        """A row of `SUMMARY` for each task that has an outcome."""
+        columns = [outcomes.c[name] if name in outcomes.c else tasks.c[name] for name in self.SUMMARY]
+        same = (tasks.c.project == outcomes.c.project) & (tasks.c.id == outcomes.c.task)
+        with self._database.reading() as connection:
+            return list(connection.execute(select(*columns).join_from(outcomes, tasks, same).where(self._mine)))
 
     def counts(self) -> dict[str, int]:
         """Tasks counted by status."""

@@ -1,14 +1,17 @@
 """What only we know: the team lead's decisions, and which tasks were drawn for audit."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, and_, delete, exists, func, select
 
-from label_studio_dav.store.connection import Database, upsert
+from label_studio_dav.store.connection import Database, batches, upsert
 from label_studio_dav.store.jobs import add_requests
 from label_studio_dav.store.tables import audits, decisions, outcomes, tasks
+
+_POSITIONS = 2**30
+"""The uniform sample has positions below this, and the tasks of rare classes have as many above."""
 
 
 class Reviews:
@@ -50,30 +53,34 @@ class Reviews:
             add_requests(connection, [{"project": self._project, "what": "review", "task": task}])
 
     def sample(self) -> list[int]:
-        """The audit sample, in the order drawn."""
-        with self._database.reading() as connection:
-            return list(
-                connection.scalars(select(audits.c.task).where(self._current(audits)).order_by(audits.c.position))
-            )
+        """The tasks that the audit has drawn uniformly, in its order."""
+        return self._audited(audits.c.position < _POSITIONS)
+
+    def drawn(self) -> list[int]:
+        """The `sample`, and then the tasks that were drawn because their class is rare."""
+        return self._audited()
 
     def to_audit(self) -> list[int]:
-        """The part of the sample that is yet to be reviewed, in the order drawn."""
-        decided = select(decisions.c.task).where(self._current(decisions))
-        query = select(audits.c.task).where(self._current(audits), audits.c.task.not_in(decided))
-        with self._database.reading() as connection:
-            return list(connection.scalars(query.order_by(audits.c.position)))
+        """Those of the `drawn` tasks that are yet to be reviewed."""
+        return self._audited(audits.c.task.not_in(select(decisions.c.task).where(self._current(decisions))))
 
-    def draw(self, size: int) -> Sequence[int]:
-        """Add tasks to the sample, at random among those that have a label and were neither decided nor drawn."""
-        candidates = select(outcomes.c.task, outcomes.c.created_at).where(
-            self._unreviewed(), outcomes.c.source != "gold"
-        )
-        with self._database.writing() as connection:
-            start = connection.scalar(select(func.count()).where(audits.c.project == self._project)) or 0
-            drawn = connection.execute(candidates.order_by(func.random()).limit(size)).all()
-            rows = [{"project": self._project, "position": n, **row._asdict()} for n, row in enumerate(drawn, start)]
-            upsert(connection, audits, rows, replace=False)
-        return [row.task for row in drawn]
+    def add_to_audit(self, drawn: Iterable[tuple[int, str, float]], *, uniform: bool = True) -> None:
+        """Take tasks into the audit, each given with its time of creation and its random key."""
+        first = 0 if uniform else _POSITIONS
+        rows = [
+            {"task": task, "created_at": created_at, "position": first + int(key * (_POSITIONS - 1))}
+            for task, created_at, key in drawn
+        ]
+        for part in batches(rows):
+            with self._database.writing() as connection:
+                upsert(connection, audits, [{"project": self._project, **row} for row in part])
+
+    def revision(self) -> list[Any]:
+        """A JSON value that changes with every decision and draw."""
+        decided = select(func.count(), func.max(decisions.c.decided_at)).where(decisions.c.project == self._project)
+        drawn = select(func.count()).where(audits.c.project == self._project)
+        with self._database.reading() as connection:
+            return [*connection.execute(decided).one(), connection.scalar(drawn)]
 
     def disputes(self, limit: int, offset: int = 0) -> list[int]:
         """Undecided disputed tasks, least confident first. Audit tasks are left out, so that they are judged blind."""
@@ -87,6 +94,11 @@ class Reviews:
         with self._database.reading() as connection:
             query = select(func.count()).where(self._unreviewed(), outcomes.c.status == "disputed")
             return connection.scalar(query) or 0
+
+    def _audited(self, *conditions: ColumnElement[bool]) -> list[int]:
+        query = select(audits.c.task).where(self._current(audits), *conditions).order_by(audits.c.position)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query))
 
     def _current(self, table: Table) -> ColumnElement[bool]:
         same = and_(tasks.c.project == table.c.project, tasks.c.id == table.c.task)

@@ -9,6 +9,7 @@ from itsdangerous import BadSignature, URLSafeSerializer
 
 from label_studio_dav.admin import review
 from label_studio_dav.errors import InputError
+from label_studio_dav.pipeline import audit_sample
 from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.reports.overview import brief
 from label_studio_dav.studio.config import Question
@@ -18,6 +19,7 @@ from label_studio_dav.web.console.pages import (
     NUMBER,
     PAGE_ROWS,
     Project,
+    context,
     done,
     offset,
     project_routes,
@@ -48,7 +50,7 @@ def audit() -> ResponseReturnValue:
     waiting, skipped = project.stored.reviews.to_audit(), offset("skip")
     if skipped < len(waiting) and "summary" not in request.args:
         return _sheet(waiting[skipped], "audit", left=len(waiting))
-    return render("audit", audit=audit_summary(project.stored, project.state), left=len(waiting), last=_last())
+    return render("audit", audit=audit_summary(project.stored), left=len(waiting), last=_last())
 
 
 @routes.post("/audit")
@@ -57,7 +59,8 @@ def draw() -> ResponseReturnValue:
     size = request.form.get("size", 0, int)
     if not 0 < size <= MAX_DRAW:
         return refused(InputError(f"The number of tasks must be from 1 to {MAX_DRAW:,}."), ".audit", summary=1)
-    if drawn := g.project.stored.reviews.draw(size):
+    if drawn := audit_sample.draw(g.project.stored, g.project.state, size):
+        context().store.request([(g.project.id, "tasks")])
         return done(f"Drew {len(drawn):,} at random.", ".audit")
     return refused(InputError("No task is left to draw: it needs a label and no review."), ".audit", summary=1)
 

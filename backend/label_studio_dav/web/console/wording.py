@@ -7,19 +7,10 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from label_studio_dav.plurals import count
+from label_studio_dav.plurals import UNKNOWN, count, lower_bound, percent
 from label_studio_dav.settings import ProjectSettings
 
-UNKNOWN = "–"
 _SPANS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
-
-
-def percent(share: float | None, digits: int = 0) -> str:
-    """A share that is short of 1 is never rounded up to 100%."""
-    if share is None:
-        return UNKNOWN
-    shown = round(100 * share, digits)
-    return f"{min(shown, 100 - 10**-digits if share < 1 else shown) + 0:.{digits}f}%".replace("-", "−")
 
 
 def figure(number: float | None, digits: int = 2) -> str:
@@ -61,6 +52,7 @@ def titled(message: str) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     "amount": count,
     "percent": percent,
+    "lower_bound": lower_bound,
     "figure": figure,
     "ago": ago,
     "duration": duration,
