@@ -205,7 +205,9 @@ class Regions(Kind):
         keys[twins, -1] = code([repr(row) for row in whole.itertuples(index=False)])[0]
         order = np.lexsort(keys.T[::-1])
         order = order[np.diff(keys[order], axis=0, prepend=-1).any(axis=1)]
-        details = [structure(cell) for cell in objects(table.column("details"))[filled[order]]]
+        details = [
+            cell if cell is None else structure(cell) for cell in objects(table.column("details"))[filled[order]]
+        ]
         if not all(cell is None or isinstance(cell, dict) for cell in details):
             raise InputError("`details` must hold an object for each region, with one answer a question.")
         offers = table.offers(len(names), partial(_covered, names))

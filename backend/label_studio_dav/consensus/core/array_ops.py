@@ -69,7 +69,13 @@ def group_argmax(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
 
     Later `scores` break ties, and then the last position wins. Rounding errors are not differences.
     """
-    order = np.lexsort((*(np.round(score, 9) for score in reversed(scores)), group))
+    steps = np.diff(group, prepend=-1)
+    if len(scores) == 1 and len(group) and steps.min() >= 0:  # groups that are in order need no sort
+        score = np.round(scores[0], 9)
+        highest = np.maximum.reduceat(score, np.flatnonzero(steps))[np.cumsum(steps > 0) - 1]
+        order = np.flatnonzero(~(score < highest))
+    else:
+        order = np.lexsort((*(np.round(score, 9) for score in reversed(scores)), group))
     return order[np.diff(group[order], append=-1) != 0]
 
 

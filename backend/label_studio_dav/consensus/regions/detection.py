@@ -94,7 +94,9 @@ def detect(votes: Votes, marks: Marks, member: np.ndarray, state: LearnedState) 
         seen[-1] = GOLD_WEIGHT
         passed[-1] = -GOLD_WEIGHT
         passed = passed[votes.annotator]
-        passes = np.where(prefilled, passes_by(passed), passes_by(passed * attention))
+        passes = passes_by(passed)
+        if len(votes.unchanged):
+            passes = np.where(prefilled, passes, passes_by(passed * attention))
         return passes + group_sum(member, seen[votes.annotator[marks.vote]] * weight, n_objects) - np.log(_DECOYS)
 
     rates = state.by_em(

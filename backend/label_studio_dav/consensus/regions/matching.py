@@ -16,9 +16,13 @@ _MOST_PAIRS = 2_000_000
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union of boxes, given as x1, y1, x2, y2 along the last axis."""
     sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
-    shared = sides.clip(0).prod(axis=-1)
-    areas = (first[..., 2:] - first[..., :2]).prod(axis=-1) + (second[..., 2:] - second[..., :2]).prod(axis=-1)
+    shared = _area(sides.clip(0))
+    areas = _area(first[..., 2:] - first[..., :2]) + _area(second[..., 2:] - second[..., :2])
     return shared / np.maximum(areas - shared, 1e-300)
+
+
+def _area(sides: np.ndarray) -> np.ndarray:
+    return sides[..., 0] * sides[..., 1]
 
 
 def overlapping(task: np.ndarray, boxes: np.ndarray, above: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
