@@ -5,21 +5,19 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from importlib.metadata import version
-from typing import Any
-
-import pandas as pd
 
 from label_studio_dav.aggregation import aggregate
 from label_studio_dav.answers.result import Result
 from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline.context import Run
 from label_studio_dav.pipeline.evidence import Evidence
-from label_studio_dav.pipeline.outcomes import outcome, verdicts
+from label_studio_dav.pipeline.fit_record import ControlFit, FitSummary, LearnedControl, LearnedFit
+from label_studio_dav.pipeline.outcomes import outcome, stored_domain_vote, verdicts
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.pipeline.state import digest
 from label_studio_dav.pipeline.survey import update_survey
 from label_studio_dav.store.connection import BATCH, batches
-from label_studio_dav.store.outcomes import Outcome, Verdict
+from label_studio_dav.store.outcomes import Verdict
 from label_studio_dav.studio.tasks import Task
 
 REFIT_SHARE = 0.05
@@ -63,7 +61,9 @@ def refit_if_due(run: Run, meanwhile: Meanwhile = None) -> bool:
 
 def refit(run: Run, meanwhile: Meanwhile = None) -> None:
     """Fit every control on every task. Tasks that change meanwhile keep their newer outcome, and end up dirty."""
-    state, inputs, changed = run.state, _inputs(run), run.state.fit.changed
+    state = run.state
+    inputs = _inputs(run)
+    changed = run.state.fit.changed
     run.touched.clear()
     run.save(progress="Fitting")
     with ThreadPoolExecutor(1) as pool:
@@ -80,40 +80,53 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
         if meanwhile:
             meanwhile()
     run.stored.tasks.mark(run.touched, dirty=True)
-    state.fit.inputs, state.fit.changed, state.fit.count = inputs, state.fit.changed - changed, state.fit.count + 1
+    state.fit.inputs = inputs
+    state.fit.changed -= changed
+    state.fit.count += 1
     state.fit.tasks = sum(brief.voters > 0 for brief in evidence.briefs.values())
-    state.fit.finished_at, state.fit.seconds = time.time(), time.time() - started
-    run.save(fit=summary, vote_warnings=evidence.warnings())
+    state.fit.finished_at = time.time()
+    state.fit.seconds = time.time() - started
+    controls = {name: LearnedControl.of(results[name]) if name in results else None for name in summary.controls}
+    learned = LearnedFit(controls=controls)
+    run.save(fit=summary.model_dump(), learned=learned.model_dump(), vote_warnings=evidence.warnings())
     log.info("Project %s: fitted %s tasks in %.1f s.", run.id, len(evidence.briefs), state.fit.seconds)
 
 
 def apply(run: Run, tasks: list[Task]) -> bool:
-    """Give a few tasks outcomes by the latest fit and their stored domain votes. False if that takes a new fit."""
+    """Give a few tasks outcomes by each control's latest fit and their stored domain votes.
+
+    False if that takes a new fit: for a method that labels all tasks at once, or a label that the fit has not met.
+    A control that could not be fitted waits for the next refit, and holds up no other.
+    """
     if not tasks:
         return True
-    controls = (run.stored.get("fit") or {}).get("controls", {})
-    if not all(controls.get(question.name, {}).get("learned") for question in run.state.config.questions):
+    controls = LearnedFit.load(run.stored).controls
+    if any(question.name not in controls for question in run.state.config.questions):
+        return False
+    if any(control and not control.learned for control in controls.values()):
         return False
     evidence = Evidence(run.stored, run.state, [tasks])
     earlier = run.stored.outcomes.get(list(evidence.briefs))
     same = {task: old for task, old in earlier.items() if old["content"] == evidence.briefs[task].content}
     results = {}
     for question in evidence.config.questions:
-        learned = controls[question.name]["learned"]
-        cast = {task: shares for task, old in same.items() if (shares := _domain_vote(old, question.name))}
-        domain = pd.DataFrame.from_dict(cast, orient="index").reindex(columns=learned["classes"]).fillna(0)
+        if (control := controls[question.name]) is None:
+            continue
+        cast = {
+            task: vote for task, old in same.items() if (vote := stored_domain_vote(old, question.name)) is not None
+        }
         arguments = evidence.arguments(question)
-        arguments.update(domain_votes=domain if cast else None, learned=learned)
+        arguments.update(domain_votes=control.domain_votes(cast), learned=control.learned)
         try:
             results[question.name] = aggregate(tasks=evidence.ids(), **arguments)
-        except (InputError, KeyError):  # an option that the fit has not met, or parameters saved by another build
+        except (InputError, KeyError):  # the second for parameters that another build saved
             return False
     _save(run, evidence, _verdicts(evidence, results), list(evidence.briefs))
     return True
 
 
-def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], dict[str, Any], float]:
-    """The evidence, each control's result, the `fit` document, and when the work began that every fit repeats.
+def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
+    """The evidence, each control's result, their summary, and when the work began that every fit repeats.
 
     A control that cannot be fitted is reported, and the others go on.
     """
@@ -123,31 +136,19 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], dict[str, Any], flo
     content = evidence.content(run.context, run.tell)
     started = time.time() - reading  # embedding aside
     results: dict[str, Result] = {}
-    controls: dict[str, dict[str, Any]] = {}
+    summary = FitSummary(notes=list(content.notes), unreadable=len(content.unreadable))
     for question in evidence.config.questions:
         run.tell(f"Fitting {question.name}")
-        notes = evidence.ballots[question.name].notes()
+        kind = question.kind.name
+        notes = list(evidence.ballots[question.name].notes())
         try:
             result = results[question.name] = aggregate(tasks=content, **evidence.arguments(question))
         except InputError as error:
-            controls[question.name] = {"kind": question.kind.name, "notes": [f"No consensus. {error}", *notes]}
-            continue
-        controls[question.name] = {
-            "kind": question.kind.name,
-            "method": result.method,
-            "alpha0": result.alpha0,
-            "tolerance": result.tolerance,
-            "accuracy": _mean_accuracy(result),
-            "prefills": _prefill_use(result),
-            "notes": [*notes, *(note for note in result.notes if note not in content.notes)],
-            "learned": result.learned if question.kind.incremental else {},
-        }
-    summary = {"controls": controls, "notes": list(content.notes), "unreadable": len(content.unreadable)}
+            summary.controls[question.name] = ControlFit(kind=kind, notes=[f"No consensus. {error}", *notes])
+        else:
+            notes += [note for note in result.notes if note not in content.notes]
+            summary.controls[question.name] = ControlFit.of(kind, result, notes)
     return evidence, results, summary, started
-
-
-def _domain_vote(old: Outcome, name: str) -> dict[str, float] | None:
-    return old["answers"][name].get("domain") if name in old["answers"] else old["spare"].get(name)
 
 
 def _verdicts(evidence: Evidence, results: dict[str, Result]) -> dict[str, dict[int, Verdict]]:
@@ -161,22 +162,9 @@ def _save(run: Run, evidence: Evidence, found: dict[str, dict[int, Verdict]], ta
     run.state.queue.stale = True
 
 
-def _mean_accuracy(result: Result) -> float | None:
-    """The accuracy of a vote taken at random."""
-    annotators = result.annotators[["votes", "accuracy"]].dropna()
-    total = annotators["votes"].sum()
-    return float((annotators["votes"] * annotators["accuracy"]).sum() / total) if total else None
-
-
-def _prefill_use(result: Result) -> dict[str, Any]:
-    """By annotator, for those who were shown prefills: how often, and what that did to their votes."""
-    use = result.annotators.reindex(columns=["prefilled", "anchoring", "accepts_all"])
-    use = use[use["prefilled"] > 0].astype(object)
-    return dict(use.where(use.notna(), None).to_dict("index"))
-
-
 def _inputs(run: Run) -> str:
-    state, environment = run.state, run.context.environment
+    state = run.state
+    environment = run.context.environment
     models = [environment.text_model, environment.image_model, environment.media_allow]
     config = [state.project.label_config, state.survey.arrivals, state.survey.answered, state.history.removed]
     rules = [stored_rules(run.stored, state), state.renamed_controls]

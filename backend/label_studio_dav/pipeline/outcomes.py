@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from label_studio_dav.store.outcomes import Outcome, Verdict
 from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.results import PREFILL, visible_questions, write_result
 
+_MOST_LABELS = 50
+"""Of a domain vote on labels that do not exclude each other, only so many of the likeliest are kept."""
+
 
 def is_blind(task: int, created_at: str, settings: ProjectSettings) -> bool:
     """Whether the task is in the share that is never prefilled. The draw depends on nothing that we learn."""
@@ -23,7 +27,8 @@ def is_blind(task: int, created_at: str, settings: ProjectSettings) -> bool:
 
 def verdicts(evidence: Evidence, question: Question, result: Result) -> dict[int, Verdict]:
     """One control's result, by task."""
-    answers, labels = question.kind.answers(result), result.labels
+    answers = question.kind.answers(result)
+    labels = result.labels
     columns = (labels[name].tolist() for name in ("confidence", "votes", "status", "source", "priority"))
     found = {
         task: Verdict(
@@ -43,15 +48,17 @@ def verdicts(evidence: Evidence, question: Question, result: Result) -> dict[int
     if question.kind.incremental:
         for task, shares in _by_class(result.probabilities, 4).items():
             found[task]["probabilities"] = shares
-        for task, shares in _by_class(result.domain_votes, 7).items():
-            found[task]["domain"] = shares
+    for task, shares in _by_class(result.domain_votes, 7, None if question.kind.incremental else _MOST_LABELS).items():
+        found[task]["domain"] = shares
     if result.prefills is not None:
         confidences = result.prefills["confidence"].to_dict()
         for task, answer in question.kind.prefills(result).items():
             found[task]["model"] = answer, confidences[task]
-    if result.unreviewed is not None and question.kind.incremental:
-        for task, answer in result.unreviewed["label"].dropna().to_dict().items():
+    if result.unreviewed is not None:
+        confidences = result.unreviewed["confidence"].to_dict()
+        for task, answer in question.kind.answers(replace(result, labels=result.unreviewed)).items():
             found[task]["unreviewed"] = answer
+            found[task]["unreviewed_confidence"] = confidences[task]  # type: ignore[typeddict-unknown-key]
     return found
 
 
@@ -61,7 +68,8 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
     Where people have voted, a control that they all left blank has no answer, whatever the model thinks. Unless it is
     required, two such people or a review settle that.
     """
-    brief, config = evidence.briefs[task], evidence.config
+    brief = evidence.briefs[task]
+    config = evidence.config
     for name in set(evidence.rejected(task)) & set(found):
         found[name]["status"] = "disputed"
     by_people = {name: verdict for name, verdict in found.items() if verdict["source"] not in (None, "model")}
@@ -74,6 +82,11 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
     blank = [q.name for q in visible if q.name not in answers and (q.control.flag("required") or not confirmed)]
     counted = [*answers.values(), *(found[name] for name in blank if name in found)]
     is_settled = statuses == {"settled"} and not (blank or brief.unclaimed)
+    # Pages show a verdict's domain vote as shares of the classes, so any other is kept beside the verdicts.
+    shown = {question.name for question in config.questions if question.kind.incremental} & set(answers)
+    spare = {
+        name: verdict.pop("domain") for name, verdict in found.items() if name not in shown and "domain" in verdict
+    }
     return Outcome(
         task=task,
         created_at=brief.created_at,
@@ -85,8 +98,13 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
         content=brief.content,
         prefill=None if by_people else _prefill(evidence, task, brief, found),
         answers=answers,
-        spare={name: v["domain"] for name, v in found.items() if name not in answers and "domain" in v},
+        spare=spare,
     )
+
+
+def stored_domain_vote(old: Outcome, name: str) -> dict[str, float] | None:
+    """The domain vote that an outcome holds for a control."""
+    return old["spare"].get(name, old["answers"][name].get("domain") if name in old["answers"] else None)
 
 
 def _prefill(evidence: Evidence, task: int, brief: Brief, found: Mapping[str, Verdict]) -> dict[str, Any] | None:
@@ -104,13 +122,18 @@ def _prefill(evidence: Evidence, task: int, brief: Brief, found: Mapping[str, Ve
     return {"result": result, "score": math.prod(sure[name][1] for name in offered & set(sure))} if result else None
 
 
-def _by_class(frame: pd.DataFrame | None, digits: int) -> dict[int, dict[str, float]]:
+def _by_class(frame: pd.DataFrame | None, digits: int, most: int | None = None) -> dict[int, dict[str, float]]:
     if frame is None:
         return {}
     known = frame.dropna()
     classes = [str(name) for name in known.columns]
-    rows = np.round(known.to_numpy(float), digits).tolist()
-    return {
-        task: {name: share for name, share in zip(classes, row, strict=True) if share}
-        for task, row in zip(known.index.tolist(), rows, strict=True)
-    }
+    values = np.round(known.to_numpy(float), digits)
+    if most is not None and len(classes) > most:
+        np.put_along_axis(values, np.argpartition(values, -most)[:, :-most], 0, axis=1)
+    found: dict[int, dict[str, float]] = {task: {} for task in known.index.tolist()}
+    rows, columns = np.nonzero(values)
+    for task, column, share in zip(
+        known.index[rows].tolist(), columns.tolist(), values[rows, columns].tolist(), strict=True
+    ):
+        found[task][classes[column]] = share
+    return found
