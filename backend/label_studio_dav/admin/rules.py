@@ -1,5 +1,6 @@
-"""Excluding annotators and renaming labels."""
+"""Excluding annotators, naming experts and renaming labels."""
 
+from collections.abc import Collection
 from datetime import date
 from typing import Any
 
@@ -22,6 +23,14 @@ def include(context: Context, project: int, annotator: str, start: str = "", end
     """Take back what `exclude` did with the same arguments."""
     rules, rule = _editable(context, project), {"annotator": annotator, "start": _day(start), "end": _day(end)}
     _save(context, project, rules | {"exclusions": [other for other in rules["exclusions"] if other != rule]})
+
+
+def set_experts(context: Context, project: int, users: Collection[str]) -> None:
+    """Name the Label Studio users, by id, whose annotations and corrections are decisions. Earlier ones count too."""
+    rules, known = _editable(context, project), context.connected(project)[1].project.users
+    if strange := sorted(set(users) - set(known) - set(rules["experts"])):
+        raise InputError(f"Label Studio has no user with the id {strange[0][:40]!r}.")
+    _save(context, project, rules | {"experts": sorted(set(users))})
 
 
 def rename(context: Context, project: int, control: str, old: str, new: str | None) -> None:

@@ -45,7 +45,11 @@ class Brief(NamedTuple):
 
 
 class Evidence:
-    """Votes, gold and content for some or all of a project's tasks."""
+    """Votes, gold and content for some or all of a project's tasks.
+
+    Attributes:
+        gold_annotations: The tasks with an annotation that is gold.
+    """
 
     def __init__(self, stored: ProjectStore, state: State, pages: Iterable[list[Task]]) -> None:
         self.config, self.settings = state.config, state.settings
@@ -56,7 +60,9 @@ class Evidence:
         self.ballots = {question.name: Ballots(question, rules) for question in self.config.questions}
         self.briefs: dict[int, Brief] = {}
         self._decisions = stored.reviews.decisions()
-        self._random = [task for task in stored.reviews.sample() if task in self._decisions]
+        self._sample = stored.reviews.sample()
+        self._refused: dict[int, set[str]] = {}
+        self.gold_annotations: set[int] = set()
         self._model: dict[str, dict[int, tuple[Any, Any]]] = {
             question.name: {} for question in self.config.questions if takes_model(question)
         }
@@ -67,9 +73,10 @@ class Evidence:
     def arguments(self, question: Question) -> dict[str, Any]:
         """All that `aggregate` takes for one control, but for `tasks`."""
         ballots = self.ballots[question.name]
+        random = [task for task in self._sample if task in self._decisions or task in ballots.rulings]
         return {
             "votes": vote_table(question.kind, ballots.votes),
-            "gold": gold_table(question.kind, ballots.gold, self._random),
+            "gold": gold_table(question.kind, ballots.gold, random),
             "domain_votes": self._model_votes(question),
             **fit_options(self.settings, question),
         }
@@ -81,6 +88,14 @@ class Evidence:
         delivered = self._state.by_control(decision.delivered)
         answers = self._state.by_control(decision.answers)
         return [name for name, answer in answers.items() if answer is None and name in delivered]
+
+    def refused(self, task: int) -> set[str]:
+        """The controls on which a review found no answer right."""
+        return self._refused.get(task, set())
+
+    def decided_at(self, task: int) -> float | None:
+        """When the task was decided, if it was."""
+        return self._decisions[task].decided_at if task in self._decisions else None
 
     def is_contested(self, task: int, name: str, answer: Any, tolerance: float) -> bool:
         """Whether a vote that insists, or one that could not be read, may speak against an answer."""
@@ -130,15 +145,16 @@ class Evidence:
     def _add(self, task: Task) -> None:
         voters: set[str] = set()
         insisted = {}
-        decided = self._state.by_control(self._decisions[task["id"]].answers) if task["id"] in self._decisions else {}
         theirs = [p for p in task["predictions"] if p["version"] == self.settings.model_version]
         for name, ballots in self.ballots.items():
             votes = ballots.add(task)
             voters.update(vote.annotator for vote in votes)
             if answers := [vote.answer for vote in votes if vote.insists]:
                 insisted[name] = answers
-            if name in decided and (answer := ballots.current(decided[name], task["data"])) is not None:
-                ballots.gold[task["id"]] = answer
+            if task["id"] in ballots.gold:
+                self.gold_annotations.add(task["id"])
+            if task["id"] in self._decisions:
+                self._apply_decision(task, ballots)
             if theirs and name in self._model:
                 self._model[name][task["id"]] = ballots.read(theirs[-1]["result"], task["data"]), theirs[-1]["score"]
         annotated = any(not annotation["skipped"] for annotation in task["annotations"])
@@ -147,12 +163,24 @@ class Evidence:
             task["created_at"], task["data"], digest(task["data"]), annotated, len(voters), bool(strays), insisted
         )
 
+    def _apply_decision(self, task: Task, ballots: Ballots) -> None:
+        decision, name = self._decisions[task["id"]], ballots.question.name
+        decided = self._state.by_control(decision.answers)
+        if name not in decided or ballots.overrules(task["id"], decision.decided_at):
+            return
+        if decided[name] is None:
+            ballots.gold.pop(task["id"], None)
+            self._refused.setdefault(task["id"], set()).add(name)
+        elif (answer := ballots.current(decided[name], task["data"])) is not None:
+            ballots.gold[task["id"]] = answer
+
     def _check_annotations(self, task: Task) -> set[str]:
         """Count what `warnings` reports, and return the names of the task's unclaimed results."""
         strays: set[str] = set()
         for _, annotation in counted_annotations(task, self._rules):
             strays |= unclaimed(self._rules.today(annotation["result"]), self.config.claimed)
-            if annotation["ground_truth"] and not (annotation["imported"] or self._rules.is_gold(annotation)):
+            is_gold = self._rules.is_gold(annotation) or self._rules.is_by_expert(annotation)
+            if annotation["ground_truth"] and not (annotation["imported"] or is_gold):
                 self._starred += 1
         self._unclaimed.update(strays)
         return strays

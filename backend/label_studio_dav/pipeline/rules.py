@@ -1,4 +1,4 @@
-"""Exclusions and renamed labels. They live in the store, not in the settings, which any annotator can edit."""
+"""Exclusions, experts and renamed labels. They live in the store, not in the settings, which annotators can edit."""
 
 from typing import Any
 
@@ -11,13 +11,18 @@ def load_rules(stored: ProjectStore, state: State) -> Rules:
     """How the project's annotations count."""
     settings, saved = state.settings, stored_rules(stored, state)
     return Rules(
-        settings.ground_truth, saved["exclusions"], saved["renames"], state.renamed_controls, state.survey.arrivals
+        settings.ground_truth,
+        saved["exclusions"],
+        saved["renames"],
+        state.renamed_controls,
+        state.survey.arrivals,
+        saved["experts"],
     )
 
 
 def stored_rules(stored: ProjectStore, state: State) -> dict[str, Any]:
-    """The `exclusions` and `renames` of `Rules`, unless they were made for an earlier project with this id."""
+    """The `exclusions`, `experts` and `renames` of `Rules`, unless made for an earlier project with this id."""
     saved = stored.get("rules")
     if saved and saved["created_at"] == state.project.created_at:
-        return dict(saved, renames=state.by_control(saved["renames"]))
-    return {"created_at": state.project.created_at, "exclusions": [], "renames": {}}
+        return {"experts": [], **saved, "renames": state.by_control(saved["renames"])}
+    return {"created_at": state.project.created_at, "exclusions": [], "experts": [], "renames": {}}

@@ -60,6 +60,7 @@ class Config:
         controls: Every control, by name.
         remarks: The text boxes whose entries are passed along, and decide nothing.
         left_out: The names in results that are passed over on purpose.
+        titles: By control, what annotators see of each option that annotations store by its alias.
     """
 
     questions: tuple[Question, ...]
@@ -68,6 +69,7 @@ class Config:
     controls: dict[str, Control] = field(default_factory=dict)
     remarks: tuple[Question, ...] = ()
     left_out: frozenset[str] = frozenset()
+    titles: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @cached_property
     def claimed(self) -> frozenset[str]:
@@ -134,7 +136,8 @@ def parse_config(xml: str) -> Config:
     questions = tuple(filter(None, (_question(c, controls) for c in controls if c.name not in repeated)))
     merged = {name for question in questions for name in question.names}
     unsupported = tuple(control for control in controls if control.name not in merged)
-    return Config(questions, unsupported, fields, {control.name: control for control in controls})
+    titles = {control.name: _titles(elements[control.name]) for control in controls}
+    return Config(questions, unsupported, fields, {control.name: control for control in controls}, titles=titles)
 
 
 @lru_cache(maxsize=64)
@@ -194,6 +197,11 @@ def _options(element: Element, above: tuple[str, ...]) -> Iterator[tuple[str, ..
             yield from _options(child, (*above, name))
         else:
             yield from _options(child, above)
+
+
+def _titles(control: Element) -> dict[str, str]:
+    options = (_attributes(element) for element in control.iter() if _tag(element) in ("choice", "label"))
+    return {option["alias"]: option["value"] for option in options if option.get("alias") and option.get("value")}
 
 
 def _buckets(ranker: Element) -> tuple[tuple[str, ...], ...]:

@@ -140,12 +140,17 @@ def is_visible(control: Control, result: list[Item]) -> bool:
     return all(_holds(condition, others) for condition in control.conditions)
 
 
-def _holds(condition: Condition, result: list[Item]) -> bool:
-    chosen = [
+def chosen_options(result: list[Item], control: str | None = None) -> list[Any]:
+    """What is chosen in one control, or in any, as a `Condition` names it."""
+    return [
         choice[-1] if isinstance(choice, list) and choice else choice
         for item in result
-        if condition.control in (None, item.get("from_name")) and isinstance(item.get("value"), dict)
+        if control in (None, item.get("from_name")) and isinstance(item.get("value"), dict)
         for choice in item["value"].get("choices") or item["value"].get("taxonomy") or ()
     ]
+
+
+def _holds(condition: Condition, result: list[Item]) -> bool:
+    chosen = chosen_options(result, condition.control)
     found = any(value in chosen for value in condition.values) if condition.values else bool(chosen)
     return found == condition.selected

@@ -21,6 +21,7 @@ class Rules:
         renames: What labels count as, by control and label. That may count as a third in turn.
         renamed_controls: Controls' names today, by their earlier ones.
         arrivals: When controls and labels joined the config. See `history.Arrivals`.
+        experts: The users whose annotations and corrections are decisions.
     """
 
     ground_truth: Literal["ignore", "marked", "all"] = "ignore"
@@ -28,6 +29,7 @@ class Rules:
     renames: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     renamed_controls: Mapping[str, str] = field(default_factory=dict)
     arrivals: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    experts: Sequence[str] = ()
 
     def excludes(self, annotator: str, at: str) -> bool:
         """Whether work by this annotator at this time is left out."""
@@ -41,6 +43,12 @@ class Rules:
         """Whether the annotation has a ground-truth flag that is to be believed."""
         trusted = self.ground_truth == "all" or (self.ground_truth == "marked" and not annotation["imported"])
         return annotation["ground_truth"] and trusted
+
+    def is_by_expert(self, annotation: Annotation) -> bool:
+        """Whether an expert gave it its result. Label Studio puts what names nobody under its importer's name."""
+        if editor := annotation.get("edited_by"):
+            return editor in self.experts
+        return annotation["user"] in self.experts and not annotation["imported"]
 
     def today(self, result: list[Item]) -> list[Item]:
         """A result with its controls and labels under today's names."""

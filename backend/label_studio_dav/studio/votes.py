@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -45,6 +46,7 @@ class Ballots:
 
     Attributes:
         misread: The tasks with an annotation whose answer could not be read.
+        rulings: By task, the latest answer by one of `Rules.experts`. It is gold, whatever is starred.
     """
 
     def __init__(self, question: Question, rules: Rules | None = None) -> None:
@@ -52,6 +54,7 @@ class Ballots:
         self.rules = rules or Rules()
         self.votes: list[Vote] = []
         self.gold: dict[Any, Answer] = {}
+        self.rulings: dict[Any, Vote] = {}
         self.misread: set[Any] = set()
         self.unknown_labels: Counter[str] = Counter()
         self.unreadable: Counter[str] = Counter()
@@ -74,13 +77,24 @@ class Ballots:
             self.unnamed += "#" in vote.annotator
             if self.rules.is_gold(annotation):
                 flagged[vote.annotator] = vote.answer
+            if vote.annotator in self.rules.experts and self.rules.is_by_expert(annotation):
+                self.rulings[task["id"]] = latest.pop(vote.annotator)
         golden = list(flagged.values())
-        if golden and all(answer == golden[0] for answer in golden):
+        if task["id"] in self.rulings:
+            self.gold[task["id"]] = self.rulings[task["id"]].answer
+        elif golden and all(answer == golden[0] for answer in golden):
             self.gold[task["id"]] = golden[0]
             latest = {annotator: vote for annotator, vote in latest.items() if annotator not in flagged}
         votes = self._with_new_labels(list(latest.values())) if self._arrivals else list(latest.values())
         self.votes += votes
         return votes
+
+    def overrules(self, task: Any, decided_at: float) -> bool:
+        """Whether an expert has answered the task in Label Studio since it was decided in the console."""
+        if task not in self.rulings:
+            return False
+        saved = datetime.fromisoformat(self.rulings[task].at)
+        return saved.replace(tzinfo=saved.tzinfo or UTC).timestamp() > decided_at
 
     def read(self, result: list[Item], data: Mapping[str, Any]) -> Answer | None:
         """The answer in a result, under today's names; None if there is no usable one."""
@@ -138,7 +152,9 @@ class Ballots:
         if answer is None:
             return None
         source, shown = self._origin(task, annotation, own, answer)
-        is_checked = self.rules.is_gold(annotation) or annotation.get("edited_by")
+        is_checked = (
+            self.rules.is_gold(annotation) or annotation.get("edited_by") or self.rules.is_by_expert(annotation)
+        )
         if shown == answer and not is_checked:
             if source.startswith(CONSENSUS) or source == COLLEAGUE:
                 self.echoes += 1
