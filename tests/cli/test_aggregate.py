@@ -155,6 +155,7 @@ def test_every_kind_goes_from_an_export_to_every_format_and_through_tables(folde
     config = "--config config.xml" if case == "pairwise" else ""
     for format in FORMATS:
         assert "2 tasks, 8 votes, 4 annotators" in run(f"export.json {config} -o labels.{format}").stdout
+    assert not any("(" in name for name in pd.read_csv("labels.csv"))
     for task in json.loads((folder / "labels.json").read_text()):
         assert [found["value"] for found in task["annotations"][0]["result"]] == [usual]
     with pytest.raises(InputError, match="only repeat the consensus"):
@@ -187,6 +188,17 @@ def test_comparisons_without_tasks_give_a_score_an_item(folder):
     run("votes.csv --kind pairwise -o scores.csv --save labels=pairs.csv")
     assert pd.read_csv("scores.csv").sort_values("score")["item"].tolist() == [3, 2, 1]
     assert len(pd.read_csv("pairs.csv")) == 3
+
+
+def test_a_label_that_gets_an_apostrophe_is_remarked_on(folder):
+    (folder / "votes.csv").write_text("task,ann,bob\n1,+ve,+ve\n2,-ve,-ve\n")
+    assert "as in '+ve. The formats .xlsx" in run("votes.csv -o labels.csv").stdout
+    assert "apostrophe" not in run("votes.csv -o labels.xlsx").stdout
+
+
+def test_the_output_stays_out_of_a_folder_of_votes(folder):
+    with pytest.raises(InputError, match="outside the folder"):
+        run(". -o labels.csv")
 
 
 def test_help_loads_no_heavy_library():

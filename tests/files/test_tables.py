@@ -13,26 +13,11 @@ from hypothesis import strategies as st
 
 from label_studio_dav.errors import InputError
 from label_studio_dav.files import ReadOptions, cells, delimited, load_inputs, reading
-from label_studio_dav.files.table import TASK, Table
+from label_studio_dav.files.table import STRING, TASK, Table
 
 CLEAN = "task,annotator,label\n1,ann,cat\n1,Zoë,cat\n2,ann,dog\n2,Zoë,cat\n"
 VOTES = {(1, "ann", "cat"), (1, "Zoë", "cat"), (2, "ann", "dog"), (2, "Zoë", "cat")}
 fuzz = settings(max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(text, name="votes.csv"):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / name
-
-    return write
-
-
-@pytest.fixture(params=["small", "large"])
-def either_parser(request, monkeypatch):
-    if request.param == "large":
-        monkeypatch.setattr(delimited, "_LARGE", 0)
 
 
 def votes_in(*paths, **options):
@@ -61,8 +46,33 @@ def votes_in(*paths, **options):
         "id,text,ann,Zoë,bob,gold\n1,It purrs.,cat,cat,,dog\n2,It barks.,dog,cat,#N/A,cat\n",
     ],
 )
-def test_a_table_as_people_save_it_reads_as_the_clean_one(save, either_parser, text):
+def test_a_table_as_people_save_it_reads_as_the_clean_one(save, text):
     assert votes_in(save(text)) == VOTES
+
+
+@pytest.mark.parametrize("rows", [4, 30_000])
+@pytest.mark.parametrize("closing", ['"late', 'late"'])
+def test_stray_quotation_marks_in_tsv_lose_no_row(save, rows, closing):
+    texts = ['"early', *["plain"] * (rows - 2), closing]
+    lines = [f"{task}\t{text}\tann\tcat\n" for task, text in enumerate(texts)]
+    assert len(votes_in(save("task\ttext\tannotator\tlabel\n" + "".join(lines), "votes.tsv"))) == rows
+
+
+def test_a_stray_quotation_mark_in_a_large_csv_is_named(save):
+    lines = [f"{task},{'' if task % 20_000 else chr(34)}text,ann,cat\n" for task in range(1, 50_000)]
+    with pytest.raises(InputError, match=r"row 20001.*quotation mark"):
+        votes_in(save("task,text,annotator,label\n" + "".join(lines)))
+
+
+def test_short_rows_keep_their_place(save):
+    text = 'task,x,y\n1,"a\nb"\n\n2,c,d\n3\n4,e,f,,\n'
+    frame = delimited.read_delimited(Path("t.csv"), text, TASK).frame
+    assert list(frame.itertuples(name=None)) == [
+        (2, "1", "a\nb", ""),
+        (4, "2", "c", "d"),
+        (5, "3", "", ""),
+        (6, "4", "e", "f"),
+    ]
 
 
 def test_every_format_reads_alike(save, tmp_path):
@@ -98,7 +108,7 @@ def test_every_format_reads_alike(save, tmp_path):
         ("id,annotator,label,annotation_id,lead_time\n1,1,cat,1,\n1,1,dog,2,\n", "as JSON"),
     ],
 )
-def test_a_table_that_is_ambiguous_or_broken_names_the_cause(save, either_parser, content, cause):
+def test_a_table_that_is_ambiguous_or_broken_names_the_cause(save, content, cause):
     with pytest.raises(InputError, match=cause):
         votes_in(save(content))
 
@@ -188,7 +198,7 @@ def test_a_file_past_the_limit_is_refused_even_if_it_is_packed(save, monkeypatch
 
 
 def column(*typed):
-    return Table(Path("t.csv"), pd.DataFrame({"x": pd.array(typed, cells.STRING)})), "x"
+    return Table(Path("t.csv"), pd.DataFrame({"x": pd.array(typed, STRING)})), "x"
 
 
 def test_numbers_take_the_decimal_mark_of_their_column():
@@ -218,7 +228,7 @@ def test_any_cells_are_read_or_refused(typed):
     st.sampled_from(",;\t|"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
-def test_both_parsers_return_what_a_csv_writer_was_given(either_parser, texts, separator, quoting):
+def test_the_parser_returns_what_a_csv_writer_was_given(texts, separator, quoting):
     rows = [[str(number), text, "end"] for number, text in enumerate(texts)]
     csv.writer(file := io.StringIO(), delimiter=separator, quoting=quoting).writerows([["task", "x", "y"], *rows])
     frame = delimited.read_delimited(Path("t.csv"), file.getvalue(), TASK).frame
@@ -240,7 +250,7 @@ def samples():
 
 @fuzz
 @given(st.sampled_from(samples()), st.floats(0, 1), st.integers(0, 9), st.text(',;"\n\r\t\0[]{}a1é ', max_size=3))
-def test_a_damaged_file_is_read_or_refused(save, either_parser, sample, place, cut, inserted):
+def test_a_damaged_file_is_read_or_refused(save, sample, place, cut, inserted):
     name, content = sample
     at = int(place * len(content))
     with suppress(InputError):

@@ -23,7 +23,7 @@ _DETAILS = ("annotators", "labels", "regions", "scores")
 @reads_files
 def aggregate(
     votes: Annotated[
-        list[Path], typer.Argument(help="Label Studio JSON exports, or CSV, TSV, xlsx, Parquet or JSON Lines tables.")
+        list[Path], typer.Argument(help="Label Studio exports, other platforms' results, tables, or folders of them.")
     ],
     *,
     output: Annotated[
@@ -100,8 +100,8 @@ def aggregate(
         progress("Writing the labels")
         table = files.result_table(inputs.kind, result)
         importing = output.suffix.lower() == ".json"
-        with_data = (importing or bool(inputs.studio_ids)) if with_data is None else with_data
-        files.write_table(
+        with_data = (importing or inputs.by_row or bool(inputs.studio_ids)) if with_data is None else with_data
+        inputs.notes += files.write_table(
             table,
             sys.stdout.buffer if printing else output,
             "csv" if printing else None,
@@ -110,10 +110,10 @@ def aggregate(
         )
         for name, path in details.items():
             detail = getattr(result, name)
-            files.write_table(detail.reset_index(drop=name == "regions"), path)
+            inputs.notes += files.write_table(detail.reset_index(drop=name == "regions"), path)
 
     lines = [] if quiet else [*_summary(inputs, result), *(f"Wrote {target}" for target in targets)]
-    for line in [*lines, *(f"Note: {note}" for note in (*inputs.notes, *result.notes))]:
+    for line in [*lines, *(f"Note: {note}" for note in dict.fromkeys([*inputs.notes, *result.notes]))]:
         typer.echo("".join(c if c.isprintable() else " " for c in line), err=printing or quiet)
 
 

@@ -20,20 +20,24 @@ def _read_options(
     kind: Annotated[
         str | None, _option("choice, option, multi, number, text, pairwise, spans, boxes or masks.", "NAME")
     ] = None,
-    key: Annotated[str | None, _option("The column or data field that identifies a task.", "NAME")] = None,
+    key: Annotated[str | None, _option("The columns or data fields that identify a task.", "A,B")] = None,
     config: Annotated[Path | None, _option("The project's labelling config, as XML.", "FILE")] = None,
     control: Annotated[str | None, _option("The control, or the column, that holds the answers.", "NAME")] = None,
     annotator: Annotated[str | None, _option("The column that names the annotator.", "NAME")] = None,
     annotators: Annotated[str | None, _option("The columns of a table with one an annotator.", "A,B")] = None,
     fields: Annotated[str | None, _option("The columns or data fields that are content, or `none`.", "A,B")] = None,
     missing: Annotated[list[str] | None, _option("A way in which the files write no vote.", "TEXT")] = None,
+    blank: Annotated[str | None, _option("The answer that an empty cell stands for.", "TEXT")] = None,
+    repeats: Annotated[
+        str | None, _option("Whether repeated answers are corrections, or other people's.", "last|separate")
+    ] = None,
     exact: Annotated[
         bool, typer.Option("--exact", help="Take labels as they are spelled.", rich_help_panel="Reading the files")
     ] = False,
     ground_truth: Annotated[
         str, _option("Which ground-truth flags of an export are gold.", "ignore|marked|all")
     ] = "ignore",
-    sheet: Annotated[str | None, _option("The sheet of a workbook.", "NAME")] = None,
+    sheet: Annotated[str | None, _option("The sheets of a workbook.", "A,B")] = None,
     encoding: Annotated[str, _option("The encoding of CSV and TSV files.", "NAME")] = "utf-8",
 ) -> "ReadOptions":
     from label_studio_dav.files import ReadOptions
@@ -47,6 +51,8 @@ def _read_options(
         annotators=_split(annotators or ""),
         fields=None if fields is None else () if fields == "none" else _split(fields),
         missing=tuple(missing or ()),
+        blank=blank,
+        repeats=repeats,
         exact=exact,
         ground_truth=ground_truth,
         sheet=sheet,

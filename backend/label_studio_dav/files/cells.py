@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,12 +14,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from label_studio_dav.files.table import Table
+from label_studio_dav.files.table import STRING, Table
 
-STRING = pd.StringDtype("pyarrow")
 NO_VALUE = ("NaN", "nan", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!")
 """What programs write for a value that they do not have."""
 MAYBE_NO_VALUE = ("na", "n/a", "null", "-")
+KEY_JOINER = " | "
+MARKS = ("x", "✓", "✔", "✔️", "✅", "☑", "√", "×")
+TICKED = (*MARKS, "1", "1.0", "y", "yes", "true", "on")
+UNTICKED = ("", "0", "0.0", "n", "no", "false", "off")
 
 _FULL_WIDTH_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:%s\d{3})+(?:%s\d*)?"
@@ -124,25 +127,78 @@ def _cast(text: pa.Array, to: pa.DataType) -> pa.Array | None:
     return None
 
 
+def joined(table: Table, columns: Sequence[str]) -> pd.Series:
+    """One id from several columns."""
+    first, *others = (names(table, column) for column in columns)
+    return first.str.cat(others, sep=KEY_JOINER) if others else first
+
+
+def lowered(table: Table, column: str) -> pd.Series:
+    """A column of flags or states, in lower case. One that the table lacks is empty."""
+    found = table.find([column])
+    return as_text(table.frame[found]).str.strip().str.lower() if found else pd.Series("", table.frame.index, STRING)
+
+
+def filled(table: Table, column: str) -> pd.Series:
+    """Which cells of a column hold more than nothing or an empty list. One that the table lacks has none."""
+    return ~lowered(table, column).isin(["", "[]"])
+
+
+def ticked(table: Table, labels: Mapping[str, str], unticked: Sequence[str] = UNTICKED) -> pd.Series:
+    """A list of labels a row, from a column a label. `labels` has each column's."""
+    on = np.column_stack([~lowered(table, column).isin(unticked) for column in labels])
+    named = np.array(list(labels.values()), object)
+    return pd.Series([named[row].tolist() for row in on], table.frame.index, object)
+
+
+def structure(cell: Any) -> Any:
+    """The list or object that a cell holds, in JSON or as Python prints it; else None."""
+    if not isinstance(cell, str):
+        return cell if isinstance(cell, list | dict) else None
+    parsers: tuple[Callable[[str], Any], ...] = (json.loads, ast.literal_eval)
+    for parse in parsers if cell.lstrip().startswith(("[", "{")) else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            value = parse(cell.strip())
+            return value if isinstance(value, list | dict) else list(value)
+    return None
+
+
+def labels_in(value: Any) -> list[Any] | None:
+    """The labels, or paths of labels, in a list or an object; None if it holds something else."""
+    if isinstance(value, dict):
+        if all(isinstance(flag, bool) for flag in value.values()):
+            return [str(label) for label, flag in value.items() if flag]
+        inner = next(iter(value.values()))
+        return labels_in(inner if isinstance(inner, list | dict) else [inner]) if len(value) == 1 else None
+    if any(isinstance(label, dict) for label in value):
+        return labels_in(value[0]) if len(value) == 1 else None
+    return [list(map(str, label)) if isinstance(label, list) else str(label) for label in value]
+
+
 def lists(table: Table, column: str) -> pd.Series:
-    """Several labels a cell: a JSON or Python list, or names between semicolons, bars or commas. None if empty."""
+    """Several labels a cell: a list, `[a] [b]`, or names between line ends, semicolons, bars or commas."""
     cells = names(table, column)
-    separator = next((mark for mark in ";|" if cells.str.contains(mark, regex=False).any()), ",")
+    separator = next((mark for mark in "\n;|" if cells.str.contains(mark, regex=False).any()), ",")
 
     def split(cell: str) -> Any:
         if not cell.startswith(("[", "{")):
             return [name for part in cell.split(separator) if (name := part.strip())] if cell else None
-        parsers: tuple[Callable[[str], Any], ...] = (json.loads, ast.literal_eval)
-        for parse in parsers:
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                value = parse(cell)
-                labels: Any = next(iter(value.values()), []) if isinstance(value, dict) else value
-                return [list(map(str, label)) if isinstance(label, list) else str(label) for label in labels]
-        raise table.error(f"{column!r} holds {cell[:40]!r}, which is not a list.", cells.index[cells == cell][0])
+        if (value := structure(cell)) is not None:
+            return labels_in(value)
+        return re.findall(r"\[(.+?)\]", cell) if re.fullmatch(r"(?:\[[^\[\]\"',]+\]\s*)+", cell) else None
 
+    return each_distinct(table, column, cells, split, "a list of labels")
+
+
+def each_distinct(table: Table, column: str, cells: pd.Series, read: Callable[[str], Any], what: str) -> pd.Series:
+    """Each cell as `read` has it, and None if it is empty. `read` returns None for a cell that is not `what`."""
     codes, distinct = cells.factorize()
-    return pd.Series([split(cell) for cell in distinct], dtype=object).take(codes).set_axis(cells.index)
+    values = [read(cell) if cell else None for cell in distinct]
+    for cell, value in zip(distinct, values, strict=True):
+        if cell and value is None:
+            raise table.error(f"{column!r} holds {cell[:60]!r}, which is not {what}.", cells.index[cells == cell][0])
+    return pd.Series(values, dtype=object).take(codes).set_axis(cells.index)
 
 
 def folded(name: str) -> str:
@@ -173,3 +229,10 @@ def whole_numbers(columns: list[pd.Series]) -> list[pd.Series]:
         values = pd.Int64Dtype().__from_arrow__(integers) if integers.null_count else integers.to_numpy()
         converted.append(pd.Series(values, cells.index))
     return converted
+
+
+def gaps_among_numbers(labels: Collection[str]) -> list[str]:
+    """The labels that are R's, Python's or SQL's word for no value, if all others are numbers."""
+    gaps = [label for label in labels if label.lower() in (*MAYBE_NO_VALUE, "none", "<na>")]
+    numbers = [label for label in labels if re.fullmatch(r"-?(?:0|[1-9]\d*)(?:\.\d+)?", label)] if gaps else []
+    return gaps if numbers and len(numbers) + len(gaps) == len(labels) else []

@@ -1,5 +1,6 @@
 """The votes in Label Studio's JSON exports: one, or several merged on a key."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,9 +10,11 @@ from typing import Any, get_args, get_type_hints
 
 from label_studio_dav.answers.kind import Answer, field_value
 from label_studio_dav.errors import InputError
+from label_studio_dav.files.cells import KEY_JOINER
+from label_studio_dav.files.formats.label_studio import objects
 from label_studio_dav.files.options import ReadOptions
-from label_studio_dav.files.reading import Export
-from label_studio_dav.files.table import listed
+from label_studio_dav.files.repeats import check_repeats, nth_person
+from label_studio_dav.files.table import Export, listed
 from label_studio_dav.plurals import count
 from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.results import unclaimed
@@ -20,6 +23,9 @@ from label_studio_dav.studio.tasks import Task, parse_task
 from label_studio_dav.studio.votes import Ballots, Vote
 
 _UPLOAD_PREFIX = re.compile(r"^(?:\S*/)?upload/\d+/[0-9a-f]{8}-")
+"""Label Studio gives each upload of a file a random prefix."""
+_Keyed = tuple[int, str, dict[str, Any]]
+"""A task, after its export's number and its key."""
 
 
 @dataclass
@@ -40,33 +46,37 @@ class Merged:
 
 def file_names(paths: Sequence[Path]) -> list[str]:
     """A short name for each file that no other has."""
-    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
-    return stems if len(set(stems)) == len(stems) else [path.as_posix() for path in paths]
+    stems = [Path(path.name.removesuffix(".gz")).stem or str(path) for path in paths]
+    return stems if len(set(stems)) == len(set(paths)) else [path.as_posix() for path in paths]
 
 
 def merge_exports(exports: Sequence[Export], question: Question, options: ReadOptions) -> Merged:
     """One vote a person and task, across all the exports."""
     if options.ground_truth not in (choices := get_args(get_type_hints(Rules)["ground_truth"])):
         raise InputError(f"--ground-truth must be one of {', '.join(choices)}.")
-    if len(exports) > 1 and options.key is None:
-        raise InputError(
-            "Task ids differ from project to project, so name the field that identifies a task with --key: "
-            f"one of {listed(key for export in exports[:1] for task in export.tasks[:1] for key in task['data'])}, "
-            "or 'id' for exports of one project."
-        )
     merged = Merged()
     ballots = Ballots(question, Rules(options.ground_truth))  # type: ignore[arg-type]
     votes: list[list[Vote]] = [[] for _ in exports]
     flags = 0
     strays: Counter[str] = Counter()
-    for number, key, raw in _latest_copies(exports, options.key):
+    repeated: list[bool] = []
+    keyed = _keyed(exports, options)
+    copy_notes: list[str] = []
+    for number, key, raw in keyed if options.repeats == "separate" else _latest_copies(exports, keyed, copy_notes):
         if merged.data.setdefault(key, raw["data"]) is raw["data"]:
             merged.ids[key] = raw.get("id")
         task = _parse(exports[number], key, raw)
+        repeated += _repeats(task, separate=options.repeats == "separate")
         votes[number] += ballots.add(task)
         strays.update(unclaimed([item for each in task["annotations"] for item in each["result"]], question.beside))
         flags += sum(annotation["ground_truth"] and not annotation["imported"] for annotation in task["annotations"])
-    merged.gold, merged.notes = ballots.gold, ballots.notes()
+    if options.config and ballots.unknown_labels.total() > len(ballots.votes):
+        raise InputError(
+            f"Most annotations use labels that {options.config.name} does not have, such as "
+            f"{listed(ballots.unknown_labels, 5)}. Add them to it, or leave out --config."
+        )
+    merged.gold = ballots.gold
+    merged.notes = [*dict.fromkeys(note for export in exports for note in export.notes), *ballots.notes(), *copy_notes]
     merged.notes += [
         f"The results named {name!r} on {count(tasks, 'task')} belong to no control that is merged, and are left out."
         for name, tasks in strays.most_common(5)
@@ -76,50 +86,130 @@ def merge_exports(exports: Sequence[Export], question: Question, options: ReadOp
             f"{flags:,} annotations are marked as ground truth and count as plain votes. "
             "Pass --ground-truth marked to make them gold."
         )
-    merged.votes = votes[0] if len(exports) == 1 else _across_files(exports, votes, merged.notes)
-    if len(merged.data) < sum(len(export.tasks) for export in exports):  # tasks were joined, so people may repeat
-        oldest_first = sorted(merged.votes, key=lambda vote: vote.at)
-        merged.votes = list({(vote.task, vote.annotator): vote for vote in oldest_first}.values())
+    merged.votes = votes[0] if len(exports) == 1 else _across_files(exports, votes, options, merged.notes)
+    if len(merged.data) < len(keyed):  # tasks were joined, so people may repeat
+        merged.votes = _one_each(merged.votes, repeated, separate=options.repeats == "separate")
+    check_repeats(len(repeated), len(merged.votes) + len(repeated), any(repeated), options, merged.notes)
     return merged
 
 
-def keyed_tasks(export: Export, key: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each task with its key: a field of its data, else its id, else its position."""
-    in_data = key is not None and any(field_value(task["data"], key) is not None for task in export.tasks)
-    if key not in (None, "id") and export.tasks and not in_data:
-        fields = listed(export.tasks[0]["data"])
-        raise InputError(f"{export.path.name}: the tasks have no field {key!r}. They have: {fields}.")
-    numbered = not in_data and all(task.get("id") is None for task in export.tasks)
+def keyed_tasks(export: Export, options: ReadOptions) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each task with its key: fields of its data, else its id, else its position."""
+
+    def is_field(name: str) -> bool:
+        return any(field_value(task["data"], name) is not None for task in export.tasks)
+
+    key = options.key
+    fields = [key] if key and is_field(key) else options.key_parts if key != "id" else []
+    if export.tasks and (absent := [name for name in fields if not is_field(name)]):
+        present = listed(export.tasks[0]["data"])
+        raise InputError(f"{export.path.name}: the tasks have no field {absent[0]!r}. They have: {present}.")
+    numbered = all(task.get("id") is None for task in export.tasks)
     for position, task in enumerate(export.tasks, 1):
-        value = field_value(task["data"], key) if key and in_data else position if numbered else task.get("id")
-        if value is None or not (name := str(value).strip()):
+        values = [field_value(task["data"], name) for name in fields] or [position if numbered else task.get("id")]
+        parts = ["" if value is None else _UPLOAD_PREFIX.sub("", str(value).strip()) for value in values]
+        if not all(parts):
             raise InputError(f"{export.path.name}: task {task.get('id') or position} has no {key or 'id'!r}.")
-        # Label Studio gives each upload of a file a random prefix.
-        yield _UPLOAD_PREFIX.sub("", name) if in_data else name, task
+        yield KEY_JOINER.join(parts), task
 
 
-def _latest_copies(exports: Sequence[Export], key: str | None) -> list[tuple[int, str, dict[str, Any]]]:
-    """Each task with its export's number and its key. Of a task that was exported twice, the later state."""
-    copies: dict[Any, tuple[int, str, dict[str, Any]]] = {}
+def _keyed(exports: Sequence[Export], options: ReadOptions) -> list[_Keyed]:
+    """Every task, once it is clear that equal keys are equal tasks."""
+    keyed = []
     by_id: dict[str, Any] = {}
+    id_of: dict[str, tuple[int, str]] = {}
     for number, export in enumerate(exports):
         by_key: dict[str, Any] = {}
-        for position, (name, raw) in enumerate(keyed_tasks(export, key)):
-            if by_key.setdefault(name, raw["data"]) != raw["data"]:
+        for name, raw in keyed_tasks(export, options):
+            data = raw["data"]
+            if _differ(by_key.setdefault(name, data), data):
                 raise InputError(
-                    f"{export.path.name}: two different tasks have the {key or 'id'} {name[:60]!r}. "
-                    "Name a field that identifies a task with --key."
+                    f"{export.path.name}: two different tasks have the {options.key or 'id'} {name[:60]!r}. "
+                    f"Name the fields that identify a task with --key. They have: {listed(data)}."
                 )
-            identity = (name, str(raw.get("id")), str(raw["created_at"])) if raw.get("created_at") else None
-            if key == "id" and "id" not in raw["data"] and by_id.setdefault(name, raw["data"]) != raw["data"]:
-                raise InputError(
-                    f"{export.path.name}: task {name} has other data than in an earlier export, so their ids do not "
-                    f"match. Name a field that identifies a task with --key: one of {listed(raw['data'])}."
-                )
-            earlier = copies.get(identity)
-            if earlier is None or str(earlier[2].get("updated_at")) <= str(raw.get("updated_at")):
-                copies[identity or (number, position)] = (number, name, raw)
+            if len(exports) > 1 and (options.key is None or (options.key == "id" and "id" not in data)):
+                first, known_as = id_of.setdefault(_content(data), (number, name))
+                moved = options.key is None and first != number and known_as != name and name not in by_id
+                if moved or _differ(by_id.setdefault(name, data), data):
+                    raise InputError(
+                        f"{export.path.name}: the ids of its tasks do not match those of an earlier export. "
+                        f"Name a field that identifies a task with --key: one of {listed(data)}."
+                    )
+            keyed.append((number, name, raw))
+    return keyed
+
+
+def _content(data: dict[str, Any]) -> str:
+    """A task's data, in a form that is the same in every kind of export and for each upload of a file."""
+    return json.dumps({name: _UPLOAD_PREFIX.sub("", str(value)) for name, value in data.items()}, sort_keys=True)
+
+
+def _differ(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    return first != second and _content(first) != _content(second)
+
+
+def _latest_copies(exports: Sequence[Export], keyed: list[_Keyed], notes: list[str]) -> list[_Keyed]:
+    """Of a task that was exported twice, the later state."""
+    copies: dict[Any, _Keyed] = {}
+    changed = set()
+    for position, (number, name, raw) in enumerate(keyed):
+        identity = (name, str(raw.get("id")), str(raw["created_at"])) if raw.get("created_at") else position
+        if (known := copies.setdefault(identity, keyed[position])[2]) is raw:
+            continue
+        earlier, later = sorted([known, raw], key=lambda task: str(task.get("updated_at")))
+        if later is raw:
+            copies[identity] = keyed[position]
+        kept = _answers(later)
+        if any(answer not in kept for answer in _answers(earlier)):
+            if exports[number].flat and earlier["updated_at"] == later["updated_at"]:
+                return keyed  # one save cannot have two results, so these are no copies
+            changed.add(name)
+    if changed:
+        notes.append(
+            f"{count(len(keyed) - len(copies), 'task')} gave way to later copies in another export, and on "
+            f"{len(changed):,} of them an answer differs. If each export is another person's work, "
+            "pass --repeats separate to count both."
+        )
     return list(copies.values())
+
+
+def _answers(raw: dict[str, Any]) -> list[Any]:
+    return [(each.get("completed_by"), _values(each)) for each in objects(raw.get("annotations"))]
+
+
+def _values(annotation: Any) -> list[Any]:
+    return [item.get("value") for item in objects(annotation.get("result"))]
+
+
+def _repeats(task: Task, *, separate: bool) -> list[bool]:
+    """For each annotation that its author followed with another, whether the two differ. `separate` renames them."""
+    made = [each for each in task["annotations"] if not (each["skipped"] or each["imported"])]
+    if len({each["user"] for each in made}) == len(made):
+        return []
+    differ = []
+    earlier: dict[str, list[Any]] = {}
+    for each in made:
+        own = earlier.setdefault(each["user"], [])
+        own.append(_values(each))
+        if separate:
+            each["user"] = nth_person(each["user"], len(own))
+        elif len(own) > 1:
+            differ.append(own[-1] != own[-2])
+    return differ
+
+
+def _one_each(votes: list[Vote], repeated: list[bool], *, separate: bool) -> list[Vote]:
+    """One vote a person and task. Adds to `repeated`, as `_repeats` does."""
+    latest: dict[tuple[str, str], Vote] = {}
+    times: Counter[tuple[str, str]] = Counter()
+    for vote in sorted(votes, key=lambda vote: vote.at):
+        times[pair := (vote.task, vote.annotator)] += 1
+        if separate:
+            vote = vote._replace(annotator=nth_person(vote.annotator, times[pair]))
+        elif pair in latest:
+            repeated.append(latest[pair].answer != vote.answer)
+        latest[vote.task, vote.annotator] = vote
+    return list(latest.values())
 
 
 def _parse(export: Export, key: str, raw: dict[str, Any]) -> Task:
@@ -132,10 +222,13 @@ def _parse(export: Export, key: str, raw: dict[str, Any]) -> Task:
     raise InputError(f"{export.path.name}: the annotations of task {key[:60]} are not as Label Studio exports them.")
 
 
-def _across_files(exports: Sequence[Export], votes: list[list[Vote]], notes: list[str]) -> list[Vote]:
+def _across_files(
+    exports: Sequence[Export], votes: list[list[Vote]], options: ReadOptions, notes: list[str]
+) -> list[Vote]:
     """Everyone is user 1 of their own Label Studio, so where a number votes twice, the files tell people apart."""
     voted = Counter(pair for found in votes for pair in {(vote.task, vote.annotator) for vote in found})
-    if not any(times > 1 and "@" not in annotator for (_, annotator), times in voted.items()):
+    twice = {annotator for (_, annotator), times in voted.items() if times > 1}
+    if options.repeats == "last" or not any(options.repeats or "@" not in annotator for annotator in twice):
         return [vote for found in votes for vote in found]
     notes.append("One user id voted on the same task in several exports, so each export's users count as other people.")
     renamed = []

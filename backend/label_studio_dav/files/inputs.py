@@ -7,23 +7,27 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers import KINDS
 from label_studio_dav.answers.kind import Kind
 from label_studio_dav.errors import InputError
 from label_studio_dav.features import Cache, Content, read_content
-from label_studio_dav.files import cells, task_data
-from label_studio_dav.files.answers import read_gold, read_ids, read_votes, reader_for, task_column
-from label_studio_dav.files.exports import file_names, keyed_tasks, merge_exports
+from label_studio_dav.files import cells, platforms, shapes, task_data
+from label_studio_dav.files.answers import read_gold, read_ids, task_column
+from label_studio_dav.files.exports import keyed_tasks, merge_exports
+from label_studio_dav.files.formats import recognised
+from label_studio_dav.files.formats.report import Report
 from label_studio_dav.files.media import FileFetcher
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.output import PROBABILITY
-from label_studio_dav.files.questions import choose_question, infer_config
-from label_studio_dav.files.reading import Export, read_file, read_text
+from label_studio_dav.files.questions import choose_question, infer_config, why_not_merged
+from label_studio_dav.files.reading import read_file, read_text
+from label_studio_dav.files.repeats import REPEATS, without_repeats
+from label_studio_dav.files.sources import Source, open_sources, table_votes
 from label_studio_dav.files.spellings import respell
-from label_studio_dav.files.table import Table, listed
+from label_studio_dav.files.table import LABEL, STRING, Export, Table, listed
+from label_studio_dav.files.values import reader_for
 from label_studio_dav.studio.config import Config, Question, parse_config
 from label_studio_dav.studio.votes import gold_table, vote_table
 
@@ -40,6 +44,7 @@ class Inputs:
         paths: Every file that was read.
         folder: Where relative paths to images and recordings start.
         studio_ids: The tasks' ids in Label Studio, by their keys as text.
+        by_row: Whether the tasks are numbered by their rows, so that only their data says which is which.
         notes: What a person should know about how the files were read, in sentences.
     """
 
@@ -54,6 +59,7 @@ class Inputs:
     fields: dict[str, Any] = field(default_factory=dict)
     question: Question | None = None
     studio_ids: dict[str, Any] = field(default_factory=dict)
+    by_row: bool = False
     notes: list[str] = field(default_factory=list)
 
     def content(self, progress: Callable[[str], None] | None = None, cache: Cache | None = None) -> Content | None:
@@ -83,6 +89,8 @@ def load_inputs(
     options = options or ReadOptions()
     if options.kind is not None and options.kind not in KINDS:
         raise InputError(f"There is no kind {options.kind!r}. Choose from: {', '.join(KINDS)}.")
+    if options.repeats not in (None, *REPEATS):
+        raise InputError(f"--repeats must be one of {', '.join(REPEATS)}.")
     if not votes or len({path.resolve() for path in votes}) < len(votes):
         raise InputError("Name each file of votes once.")
 
@@ -92,24 +100,26 @@ def load_inputs(
         return read_file(path, options)
 
     with _no_garbage_collection():
-        files = [read(path) for path in votes]
-        exports = [file for file in files if isinstance(file, Export)]
-        config = parse_config(read_text(options.config)) if options.config else None
-        if config is None and exports:
+        others = [path for path in (tasks, gold, domain_votes, options.config) if path]
+        config = given = parse_config(read_text(options.config)) if options.config else None
+        notes: list[str] = []
+        sources = open_sources(votes, others, options, given, progress or (lambda _: None), notes)
+        if config is None and (exports := [source for source in sources if isinstance(source, Export)]):
             config = infer_config(exports, options.kind)
-        inputs = _read_votes(files, config, options)
-        inputs.paths += filter(None, [tasks, gold, domain_votes, options.config])
+        inputs = _read_votes(sources, list(votes), config, options, notes)
+        inputs.paths += others
         if tasks:
             _add_tasks(inputs, read(tasks), options)
         if gold:
-            _add_gold(inputs, read(gold), options)
+            file = read(gold)
+            _add_gold(inputs, recognised(file, options, given) if isinstance(file, Table) else file, options)
         if domain_votes:
             inputs.domain_votes = _read_domain_votes(read(domain_votes), options)
             _require_shared(inputs, inputs.domain_votes.index, domain_votes)
         _align_labels(inputs, options)
         _choose_fields(inputs, config, options)
         _align_ids(inputs, options)
-    _remark_on_overlap(inputs)
+        _check_overlap(inputs, options)
     return inputs
 
 
@@ -125,39 +135,58 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _read_votes(files: list[Table | Export], config: Config | None, options: ReadOptions) -> Inputs:
-    question = choose_question(config, options) if config else None
-    kind = question.kind if question else KINDS[options.kind or "choice"]
-    paths = [file.path for file in files]
-    inputs = Inputs(kind, pd.DataFrame(), paths, paths[0].parent, question=question)
-    frames, data = [], []
-    if question and (exports := [file for file in files if isinstance(file, Export)]):
+def _read_votes(
+    sources: list[Source], paths: list[Path], config: Config | None, options: ReadOptions, notes: list[str]
+) -> Inputs:
+    question = choose_question(config, _usual_control(sources, config, options, notes)) if config else None
+    reports = [source for source in sources if isinstance(source, Report)]
+    column = platforms.choose_column(reports, options) if reports else question.name if question else None
+    shown_kind = None if question or options.kind or not reports else platforms.infer_kind(reports, column or "")
+    kind = question.kind if question else KINDS[options.kind or shown_kind or "choice"]
+    inputs = Inputs(kind, pd.DataFrame(), paths, paths[0].parent, question=question, notes=notes)
+    frames, data, gold = [], [], []
+    if config and question and (exports := [source for source in sources if isinstance(source, Export)]):
         merged = merge_exports(exports, question, options)
-        frames.append(vote_table(kind, merged.votes).astype({"task": cells.STRING, "annotator": cells.STRING}))
+        frames.append(vote_table(kind, merged.votes).astype({"task": STRING, "annotator": STRING}))
         data.append(task_data.export_data(merged.data))
-        inputs.gold, inputs.studio_ids, inputs.notes = gold_table(kind, merged.gold), merged.ids, merged.notes
-    for table, owner in zip(files, file_names(paths), strict=True):
-        if isinstance(table, Table):
-            column = question.name if question and table.find([question.name]) else None
-            control = column if question else options.control
-            found = read_votes(table, kind, replace(options, control=control), owner if len(files) > 1 else None)
-            frames.append(found.frame)
-            inputs.notes += found.notes
-            if "task" in found.frame and (len(found.used) < table.frame.shape[1] or found.wide):
-                data.append(task_data.table_data(table, found.used[0], found.used))
+        gold.append(gold_table(kind, merged.gold))
+        inputs.studio_ids = merged.ids
+        notes += merged.notes
+        notes += [why_not_merged(control, options) for control in config.unsupported[:5] if not options.control]
+    for found in table_votes(sources, kind, column, options):
+        frames.append(found.frame)
+        data += [] if found.data is None else [found.data]
+        gold.append(found.gold)
+        notes += [note for note in found.notes if note not in notes]
+        inputs.by_row |= found.by_row
     if not (frames := [frame for frame in frames if len(frame)]):
-        raise InputError(" ".join([f"There are no votes in {', '.join(path.name for path in paths)}.", *inputs.notes]))
+        raise InputError(" ".join([f"There are no votes in {', '.join(path.name for path in paths)}.", *notes]))
     # One table keeps its rows' numbers, which messages about an answer then cite.
     inputs.votes = pd.concat(frames, ignore_index=len(frames) > 1)
+    if golden := [frame for frame in gold if frame is not None]:
+        joined = pd.concat(golden, keys=range(len(golden))).reset_index(level=0, names="file")
+        inputs.gold = joined[joined["file"] == joined.groupby("task")["file"].transform("max")].drop(columns="file")
     if data:
         joined = pd.concat(data)
         inputs.data = joined[~joined.index.duplicated()] if len(data) > 1 else joined
+        inputs.fields = {name: None for report in reports for name in report.shown if name in joined}
     return inputs
+
+
+def _usual_control(sources: list[Source], config: Config, options: ReadOptions, notes: list[str]) -> ReadOptions:
+    """In Label Studio's tables, as in any other, a column with a usual name holds the answers."""
+    names = [question.name for question in config.questions]
+    flat = all(isinstance(source, Export) and source.flat for source in sources)
+    usual = [name for name in LABEL if name in names]
+    if options.control or options.config or not (flat and usual and len(names) > 1):
+        return options
+    notes.append(f"Of the controls {listed(names)}, {usual[0]!r} is merged. Choose another with --control.")
+    return replace(options, control=usual[0])
 
 
 def _add_tasks(inputs: Inputs, file: Table | Export, options: ReadOptions) -> None:
     if isinstance(file, Export):
-        data = task_data.export_data({key: task["data"] for key, task in keyed_tasks(file, options.key)})
+        data = task_data.export_data({key: task["data"] for key, task in keyed_tasks(file, options)})
         inputs.fields = dict.fromkeys(data.columns) if data.shape[1] == 1 and not options.config else {}
     else:
         data = task_data.listed_tasks(file, task_column(file, options))
@@ -168,7 +197,11 @@ def _add_tasks(inputs: Inputs, file: Table | Export, options: ReadOptions) -> No
     inputs.data, inputs.folder = data, file.path.parent
 
 
-def _add_gold(inputs: Inputs, file: Table | Export, options: ReadOptions) -> None:
+def _add_gold(inputs: Inputs, file: Source, options: ReadOptions) -> None:
+    if isinstance(file, Report):
+        votes = platforms.read_report(file, platforms.choose_column([file], options), inputs.kind, options, "gold")
+        file = Table(file.table.path, votes.frame.drop(columns="annotator", errors="ignore").dropna())
+        file = replace(file, frame=file.frame.rename(columns={"regions": "label"}))
     if isinstance(file, Export):
         question = inputs.question or choose_question(infer_config([file], inputs.kind.name), options)
         answers: dict[Any, Any] = {}
@@ -213,7 +246,7 @@ def _require_shared(inputs: Inputs, tasks: pd.Index, path: Path) -> None:
 def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
     """Give the labels one spelling and one type. Those of Label Studio stay as they are."""
     question, probabilities = inputs.question, inputs.domain_votes
-    if question and options.config:
+    if question and (options.config or question.control.tag == "rating"):
         inputs.classes = inputs.kind.classes(question.control)
     if reader_for(inputs.kind) is cells.lists and not options.exact:
         _align_lists(inputs)
@@ -226,11 +259,14 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
         for column in ("label", "shown", "left", "right")
         if column in frame and pd.api.types.infer_dtype(frame[column]) == "string"
     ]
-    columns = [frame[column].astype(cells.STRING) for frame, column in places]
+    columns = [frame[column].astype(STRING) for frame, column in places]
     if probabilities is not None:
-        columns.append(pd.Series(probabilities.columns, dtype=cells.STRING))
+        columns.append(pd.Series(probabilities.columns, dtype=STRING))
     if inputs.kind.needs_task and not options.exact:
         typed = [label for column in columns for label in cells.commonest_first(column)]
+        if question is None and (gaps := _gaps(list(dict.fromkeys(typed)), probabilities, inputs.notes)):
+            columns = [column.mask(column.isin(gaps)) for column in columns]
+            typed = [label for label in typed if label not in gaps]
         changes = respell(typed, question.control.labels if question else (), "labels", inputs.notes)
         columns = [column.replace(changes) for column in columns] if changes else columns
     if question is None and inputs.kind.columns == ("label",):
@@ -241,6 +277,16 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
         frame[name] = column
     if probabilities is not None:
         probabilities.columns = pd.Index(columns[-1].tolist())
+
+
+def _gaps(labels: list[str], probabilities: pd.DataFrame | None, notes: list[str]) -> list[str]:
+    """The labels that stand for no vote."""
+    gaps = [gap for gap in cells.gaps_among_numbers(labels) if probabilities is None or gap not in probabilities]
+    if gaps:
+        notes.append(f"Among numbers, {listed(gaps)} counts as no vote. Pass --exact if it is a label.")
+    elif unclear := [label for label in labels if label.lower() in cells.MAYBE_NO_VALUE]:
+        notes.append(f"{unclear[0]!r} counts as a label. Pass --missing={unclear[0]} if it is no vote.")
+    return gaps
 
 
 def _require_shared_labels(columns: list[pd.Series]) -> None:
@@ -256,7 +302,7 @@ def _require_shared_labels(columns: list[pd.Series]) -> None:
 def _align_lists(inputs: Inputs) -> None:
     frames = [frame for frame in (inputs.votes, inputs.gold) if frame is not None]
     ticked = [label for frame in frames for labels in frame["label"].dropna() for label in labels]
-    typed = cells.commonest_first(pd.Series([label for label in ticked if isinstance(label, str)], dtype=cells.STRING))
+    typed = cells.commonest_first(pd.Series([label for label in ticked if isinstance(label, str)], dtype=STRING))
     if changes := respell(typed, inputs.question.control.labels if inputs.question else (), "labels", inputs.notes):
         for frame in frames:
             frame["label"] = frame["label"].map(
@@ -285,30 +331,28 @@ def _choose_fields(inputs: Inputs, config: Config | None, options: ReadOptions) 
         inputs.fields |= {name: declared for name, declared in shown.items() if task_data.has_field(data, name)}
         if unused and not inputs.fields:
             inputs.notes.append(
-                f"No content is used, since it is not known which of {listed(unused)} the annotators saw. "
+                f"No content is used, since it is not known which of {listed(unused, 12)} the annotators saw. "
                 "Name those with --fields, or pass the labelling config with --config."
             )
 
 
-def _remark_on_overlap(inputs: Inputs) -> None:
+def _check_overlap(inputs: Inputs, options: ReadOptions) -> None:
     """A wrong guess at the columns shows as tasks with no content or no overlap, or as votes that do not count."""
-    votes = inputs.votes
-    if inputs.kind.columns != ("label",):
-        return
-    (task, tasks), (annotator, people) = votes["task"].factorize(), votes["annotator"].factorize()
-    if inputs.fields and inputs.data is not None and len(absent := tasks[inputs.data.index.get_indexer(tasks) < 0]):
-        inputs.notes.append(f"No content was given for {len(absent):,} of the tasks, such as {listed(absent[:3])}.")
-    pairs = np.sort((task * len(people) + annotator)[votes["label"].notna().to_numpy()])
-    if repeats := np.count_nonzero(np.diff(pairs) == 0):
-        inputs.notes.append(f"{repeats:,} rows are followed by the same annotator's vote on the task. The last counts.")
-    elif len(tasks) == len(votes) and len(people) > 1:
-        inputs.notes.append("No task has two votes. If some should, name what identifies a task with --key.")
+    votes, kind = inputs.votes, inputs.kind
+    if inputs.fields and inputs.data is not None:
+        tasks = pd.Index(votes["task"].unique())
+        if len(absent := tasks[inputs.data.index.get_indexer(tasks) < 0]):
+            inputs.notes.append(f"No content was given for {len(absent):,} of the tasks, such as {listed(absent[:3])}.")
+    if "regions" in votes:
+        inputs.votes = shapes.a_row_each(without_repeats(votes, "regions", options, inputs.notes), kind.columns)
+    elif "task" in votes and not kind.draws:
+        inputs.votes = without_repeats(votes, "label", options, inputs.notes)
 
 
 def _align_ids(inputs: Inputs, options: ReadOptions) -> None:
     """Give each annotator one spelling, and make ids numbers where all of them are."""
     votes = inputs.votes
-    annotators = votes["annotator"].astype(cells.STRING)
+    annotators = votes["annotator"].astype(STRING)
     if not options.exact and (changes := respell(cells.commonest_first(annotators), (), "annotators", inputs.notes)):
         annotators = annotators.replace(changes)
     (votes["annotator"],) = cells.whole_numbers([annotators])
@@ -316,7 +360,7 @@ def _align_ids(inputs: Inputs, options: ReadOptions) -> None:
     keyed = [frame for frame in (votes, inputs.gold) if frame is not None and "task" in frame]
     indexed = [frame for frame in (inputs.data, inputs.domain_votes) if frame is not None]
     ids = [frame["task"] for frame in keyed] + [pd.Series(frame.index) for frame in indexed]
-    ids = cells.whole_numbers([column.astype(cells.STRING) for column in ids])
+    ids = cells.whole_numbers([column.astype(STRING) for column in ids])
     for frame, column in zip(keyed, ids, strict=False):
         frame["task"] = column
     for frame, column in zip(indexed, ids[len(keyed) :], strict=True):

@@ -9,7 +9,7 @@ from label_studio_dav.files import cells, task_data
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.reading import read_file
 from label_studio_dav.files.spellings import respell
-from label_studio_dav.files.table import LABEL, TASK, TRUTH, Table, listed
+from label_studio_dav.files.table import LABEL, STRING, TASK, TRUTH, Table, listed
 
 
 def load_labelled(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
@@ -36,5 +36,5 @@ def load_labelled(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, pd.Da
     if absent := [name for name in fields if not task_data.has_field(data, name)]:
         raise table.error(f"--fields names {absent[0]!r}, which is not one of: {listed(data)}.")
     tasks = task_data.select_fields(data, fields)
-    (tasks["task"],) = cells.whole_numbers([tasks["task"].astype(cells.STRING)])
+    (tasks["task"],) = cells.whole_numbers([tasks["task"].astype(STRING)])
     return pd.DataFrame({"task": tasks["task"], "label": answers.array}), tasks, notes

@@ -15,7 +15,8 @@ import pyarrow.csv
 from label_studio_dav.answers.kind import Item, Kind
 from label_studio_dav.answers.result import Result
 from label_studio_dav.errors import InputError
-from label_studio_dav.files.cells import STRING, as_text
+from label_studio_dav.files.cells import as_text
+from label_studio_dav.files.table import STRING
 
 PROBABILITY = "probability_"
 """How the names of the columns of class probabilities start."""
@@ -48,7 +49,9 @@ def result_table(kind: Kind, result: Result) -> pd.DataFrame:
         answers = kind.answers(result)
         table = table.assign(label=pd.Series([answers.get(task) for task in table.index], table.index, object))
     if result.probabilities is not None:
-        table = pd.concat([table, result.probabilities.round(_DIGITS).add_prefix(PROBABILITY)], axis=1)
+        names = ["/".join(map(str, name)) if isinstance(name, tuple) else name for name in result.probabilities]
+        shares = result.probabilities.round(_DIGITS).set_axis([f"{PROBABILITY}{name}" for name in names], axis=1)
+        table = pd.concat([table, shares], axis=1)
     return table.rename_axis("task").reset_index()
 
 
@@ -59,8 +62,11 @@ def check_output(path: Path, format: str | None = None, inputs: Iterable[Path] =
         raise InputError(f"{path} is not a file.")
     if not path.resolve().parent.is_dir():
         raise InputError(f"There is no folder {path.parent}.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"{path} is one of the inputs. Choose another name for the output.")
+    for source in inputs:
+        if path.exists() and source.exists() and path.samefile(source):
+            raise InputError(f"{path} is one of the inputs. Choose another name for the output.")
+        if source.resolve() in path.resolve().parents:
+            raise InputError(f"{path} would be read as votes next time. Write it outside the folder {source}.")
     return format
 
 
@@ -71,11 +77,12 @@ def write_table(
     *,
     data: pd.DataFrame | None = None,
     results: Mapping[Any, list[Item]] | None = None,
-) -> None:
-    """Write the columns of `table`. A file is replaced only once the new one is whole.
+) -> list[str]:
+    """Write the columns of `table`, and return notes on what the format changed.
 
-    Label Studio's import JSON never holds predictions, since importing those makes them the project's prefill.
-    The table goes into each task's data as `dav_label`, `dav_confidence` and so on.
+    A file is replaced only once the new one is whole. Label Studio's import JSON never holds predictions, since
+    importing those makes them the project's prefill. The table goes into each task's data as
+    `dav_label`, `dav_confidence` and so on.
 
     Args:
         target: A path, or a stream, which is left open.
@@ -87,17 +94,21 @@ def write_table(
     table = table.reset_index(drop=True).rename(columns=str)
     beside = pd.DataFrame(index=table.index) if data is None else data.reindex(table["task"]).set_axis(table.index)
 
+    notes: list[str] = []
+
     def write(stream: BinaryIO) -> None:
         if format == "json":
             _write_tasks(table, beside, results or {}, stream)
         else:
             renamed = beside.rename(columns=lambda name: f"data.{name}" if name in table else str(name))
-            _WRITERS[format](pd.concat([table.iloc[:, :1], renamed, table.iloc[:, 1:]], axis=1), stream)
+            whole = pd.concat([table.iloc[:, :1], renamed, table.iloc[:, 1:]], axis=1)
+            notes.extend(_WRITERS[format](whole, stream) or ())
 
     if isinstance(target, Path):
         _replace(target, write)
     else:
         write(target)
+    return notes
 
 
 def _known(format: str) -> str:
@@ -136,12 +147,22 @@ def _guarded(text: pd.Series) -> pd.Series:
     return text.mask(risky & ~text.str.fullmatch(_NUMBER).fillna(False), "'" + text) if risky.any() else text
 
 
-def _write_delimited(table: pd.DataFrame, stream: BinaryIO, separator: str) -> None:
-    columns = [_flat(column) for _, column in table.items()]
-    arrays = [pa.array(_guarded(column) if column.dtype == STRING else column) for column in columns]
+def _write_delimited(table: pd.DataFrame, stream: BinaryIO, separator: str) -> list[str]:
+    arrays, changed = [], {}
+    for name, cells in table.items():
+        column = _flat(cells)
+        safe = _guarded(column) if column.dtype == STRING else column
+        if safe is not column and len(guarded := safe[(safe != column).fillna(False)]):
+            changed[name] = guarded.iloc[0]
+        arrays.append(pa.array(safe))
     names = _guarded(pd.Series(table.columns, dtype=STRING)).tolist()
     options = pyarrow.csv.WriteOptions(delimiter=separator, batch_size=_CHUNK)
     pyarrow.csv.write_csv(pa.table(arrays, names), stream, options)
+    return [
+        f"In {name!r}, text that a spreadsheet would run as a formula is written with an apostrophe before it, as in "
+        f"{example[:30]}. The formats .xlsx, .jsonl and .parquet keep it as it is."
+        for name, example in changed.items()
+    ]
 
 
 def _write_workbook(table: pd.DataFrame, stream: BinaryIO) -> None:
@@ -214,7 +235,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
-_WRITERS: dict[str, Callable[[pd.DataFrame, BinaryIO], None]] = {
+_WRITERS: dict[str, Callable[[pd.DataFrame, BinaryIO], list[str] | None]] = {
     "csv": lambda table, stream: _write_delimited(table, stream, ","),
     "tsv": lambda table, stream: _write_delimited(table, stream, "\t"),
     "xlsx": _write_workbook,

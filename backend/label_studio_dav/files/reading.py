@@ -1,49 +1,110 @@
-"""Opens a file by its extension, as a table or as the tasks of a Label Studio export."""
+"""Opens a file by its extension, as tables or as the tasks of a Label Studio export."""
 
 import gzip
 import io
 import json
 import re
+import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 from label_studio_dav.errors import InputError
+from label_studio_dav.files import cells
 from label_studio_dav.files.delimited import read_delimited
+from label_studio_dav.files.formats import label_studio
 from label_studio_dav.files.options import ReadOptions
-from label_studio_dav.files.table import ANNOTATOR, TASK, Table
+from label_studio_dav.files.table import ANNOTATOR, TASK, Export, Table, listed
 from label_studio_dav.files.workbook import read_workbook
 
 MAX_BYTES = 2**31
 _HALF_A_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+_WORKBOOK = (".xlsx", ".xlsm")
+_PARQUET = (".parquet", ".pq")
+_JSON = (".json", ".jsonl", ".ndjson")
 
 
-@dataclass(frozen=True)
-class Export:
-    """Tasks in Label Studio's JSON, each with its `data`."""
+@contextmanager
+def files_in(path: Path) -> Iterator[list[Path]]:
+    """The files of known formats in a folder or a zip archive, or else the file itself."""
+    if path.suffix.lower() == ".zip" and path.is_file():
+        with TemporaryDirectory() as scratch, files_in(_unpack(path, Path(scratch, path.stem))) as files:
+            yield files
+    elif path.is_dir():
+        found = [file for file in sorted(path.rglob("*")) if file.is_file()]
+        shown = [file for file in found if not any(part[0] in ".~" for part in file.relative_to(path).parts)]
+        if not (files := [file for file in shown if _extension(file) in (*_DELIMITED, *_WORKBOOK, *_PARQUET, *_JSON)]):
+            raise InputError(f"There is no file of votes in {path.name or path}.")
+        yield files
+    else:
+        yield [path]
 
-    path: Path
-    tasks: list[dict[str, Any]]
+
+def _unpack(path: Path, folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"{path.name} unpacks to over the limit of {MAX_BYTES // 2**30} GiB.")
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, OSError, EOFError, RuntimeError, zlib.error) as error:
+        raise InputError(f"{path.name} could not be unpacked: {error}.") from None
+    return folder
+
+
+def _extension(path: Path) -> str:
+    """A target storage names a file by its annotation's number alone."""
+    return ".json" if path.name.isdecimal() else Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def read_file(path: Path, options: ReadOptions) -> Table | Export:
+    """As `read_sheets`, for a file that must hold one table."""
+    first, *others = found = read_sheets(path, options)
+    if others:
+        raise several_sheets([table for table in found if isinstance(table, Table)])
+    return first
+
+
+def several_sheets(tables: list[Table]) -> InputError:
+    """The error for a workbook whose tables cannot all be meant."""
+    sheets = listed(table.sheet for table in tables)
+    return InputError(f"{tables[0].path.name} has a table on each of the sheets {sheets}. Choose with --sheet.")
+
+
+def read_sheets(path: Path, options: ReadOptions) -> list[Table | Export]:
     """Raises `InputError` for a file that is missing, damaged or of no known format."""
-    extension = Path(path.name.lower().removesuffix(".gz")).suffix
-    landmarks = {*TASK, *ANNOTATOR, *options.annotators, *filter(None, [options.key, options.annotator])}
+    extension = _extension(path)
+    named = [options.key, *options.key_parts, options.annotator, *options.annotators]
+    landmarks = {*TASK, *ANNOTATOR, *filter(None, named)}
+    found: list[Table | Export]
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    if extension in (".csv", ".tsv", ".tab", ".txt"):
-        return read_delimited(path, read_text(path, options.encoding), landmarks)
-    if extension in (".xlsx", ".xlsm"):
-        return read_workbook(path, landmarks, options.sheet)
-    if extension in (".parquet", ".pq"):
-        return _read_parquet(path)
-    if extension in (".json", ".jsonl", ".ndjson"):
-        return _read_json(path, by_line=extension != ".json")
-    raise InputError(f"{path.name} is not of a known format. Use .json, .jsonl, .csv, .tsv, .parquet or .xlsx.")
+    if extension in _DELIMITED:
+        found = [read_delimited(path, read_text(path, options.encoding), landmarks)]
+    elif extension in _WORKBOOK:
+        found = [*read_workbook(path, landmarks, options.sheet)]
+    elif extension in _PARQUET:
+        found = [_read_parquet(path)]
+    elif extension in _JSON:
+        found = [_read_json(path, by_line=extension != ".json")]
+    else:
+        raise InputError(f"{path.name} is not of a known format. Use .json, .jsonl, .csv, .tsv, .parquet or .xlsx.")
+    return [with_key(file, options) if isinstance(file, Table) else file for file in found]
+
+
+def with_key(table: Table, options: ReadOptions) -> Table:
+    """Where the key is several of the table's columns, with one that joins them, named as the key is."""
+    parts = [column for part in options.key_parts if (column := table.find([part]))]
+    if not options.key or table.find([options.key]) or len(parts) < len(options.key_parts):
+        return table
+    lacking = pd.concat([cells.lowered(table, part) == "" for part in parts], axis=1).any(axis=1)
+    return table.with_columns({options.key: cells.joined(table, parts).mask(lacking, "")})
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -91,15 +152,13 @@ def _read_json(path: Path, *, by_line: bool) -> Table | Export:
         records = [_parse(path, line.rstrip(), above) for above, line in enumerate(lines) if line.strip()]
     else:
         records = _parse(path, text, 0)
+    alone = isinstance(records, dict) and not isinstance(records.get("tasks"), list)
     if isinstance(records, dict):
-        records = records["tasks"] if isinstance(records.get("tasks"), list) else [records]
+        records = [records] if alone else records["tasks"]
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise InputError(f"{path.name} is not a list of tasks or of rows. Export from Label Studio as JSON.")
-    if all(isinstance(record.get("data"), dict) for record in records):
-        return Export(path, records)
-    if any("annotations" in record and "data" in record for record in records):
-        number = next(n for n, record in enumerate(records, 1) if not isinstance(record.get("data"), dict))
-        raise InputError(f"{path.name}: entry {number} has no `data`, which every task of Label Studio has.")
+    if export := label_studio.read(path, records, alone=alone):
+        return export
     return Table(path, pd.DataFrame(records, index=pd.RangeIndex(1, len(records) + 1), dtype=object))
 
 

@@ -3,8 +3,8 @@
 import re
 import statistics
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ ANNOTATOR = tuple(
 LABEL = ("label", "labels", "answer", "vote", "choice", "rating", "response", "annotation", "class")
 TRUTH = ("gold", "gold_label", "truth", "ground_truth", "true_label")
 
+STRING = pd.StringDtype("pyarrow")
 HEAD_ROWS = 60
 _UNIT = re.compile(r"\(.*\)|\[.*\]|-")
 
@@ -32,7 +33,7 @@ def spelling(name: Any) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
-def listed(names: Iterable[Any], most: int = 12) -> str:
+def listed(names: Iterable[Any], most: int = 40) -> str:
     """Names for a message."""
     shown = [repr(str(name)[:40]) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "") or "none"
@@ -48,15 +49,52 @@ def find_column(frame: pd.DataFrame, names: Iterable[str]) -> str | None:
 
 
 @dataclass(frozen=True)
+class Export:
+    """Tasks in Label Studio's JSON, each with its `data`.
+
+    Attributes:
+        flat: Whether they were rebuilt from a table, which says nothing of when a task was made.
+        piece: Whether the file is one of the many that a target storage writes.
+    """
+
+    path: Path
+    tasks: list[dict[str, Any]]
+    flat: bool = False
+    piece: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Table:
-    """The rows of a file, indexed by their numbers in it. Cells of CSV files and sheets are text, "" if empty."""
+    """The rows of a file, indexed by their numbers in it. Cells of CSV files and sheets are text, "" if empty.
+
+    Attributes:
+        sheet: Its sheet, where several of a workbook are read.
+        row_names: A first column with no name, as pandas and R write.
+        aliases: Columns by their names without a platform's prefix.
+    """
 
     path: Path
     frame: pd.DataFrame
+    sheet: str | None = None
+    row_names: pd.Series | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """For messages."""
+        return self.path.name if self.sheet is None else f"{self.path.name}, sheet {self.sheet!r}"
 
     def find(self, names: Iterable[str]) -> str | None:
         """The column that goes by the first of these names."""
-        return find_column(self.frame, names)
+        return find_column(self.frame, [name if name in self.frame else self.aliases.get(name, name) for name in names])
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        """The table with these columns added or replaced."""
+        frame = self.frame.copy(deep=False)
+        for name, column in columns.items():
+            frame[name] = column
+        return replace(self, frame=frame)
 
     def require(self, names: Sequence[str], advice: str = "") -> str:
         """As `find`, for a column that must be there."""
@@ -66,7 +104,7 @@ class Table:
 
     def error(self, message: str, row: Any = None) -> InputError:
         """An error that names the file and the row."""
-        return InputError(f"{self.path.name}{'' if row is None else f', row {row}'}: {message}".rstrip())
+        return InputError(f"{self.name}{'' if row is None else f', row {row}'}: {message}".rstrip())
 
 
 def find_header(rows: Sequence[Sequence[str]], landmarks: Collection[str]) -> tuple[tuple[bool, int], int]:
@@ -80,6 +118,8 @@ def find_header(rows: Sequence[Sequence[str]], landmarks: Collection[str]) -> tu
     if not widths:
         return (False, 0), 0
     marked = [at for at in widths if any(spelling(cell) in wanted for cell in rows[at])]
+    if marked and sum(width >= max(widths[marked[0]], 3) for at, width in widths.items() if at < marked[0]) > 2:
+        marked = []  # a cell in the body that happens to say "user" or "item"
 
     def is_wide(at: int) -> bool:
         below = [width for row, width in widths.items() if row > at]
@@ -93,36 +133,41 @@ def _width(row: Sequence[str]) -> int:
     return max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0)
 
 
-def table_under(path: Path, header: Sequence[str], body: pd.DataFrame) -> Table:
-    """Name the columns of `body`, which are numbered, leaving out what is not part of the table.
+def table_under(path: Path, rows: pd.DataFrame, header: int, landmarks: Collection[str]) -> Table:
+    """The table whose header is at this position among rows of text, without what is not part of it.
 
     That is: columns with no name, empty rows, repeats of the header, and a row of units below it.
     """
-    names = {at: name for at, cell in enumerate(header) if (name := cell.strip("\ufeff").strip())}
-    names = {at: name for at, name in names.items() if not re.fullmatch(r"Unnamed: \d+", name)}
-    table = Table(path, body[list(names)].set_axis(list(names.values()), axis=1))
-    frame = table.frame
+    titles = [re.sub(r"^Unnamed: \d+$", "", cell.strip("\ufeff").strip()) for cell in rows.iloc[header]]
+    names = {at: name for at, name in enumerate(titles) if name}
+    body = rows.iloc[header + 1 :]
+    frame = body.iloc[:, list(names)].set_axis(list(names.values()), axis=1)
+    table = Table(path, frame)
+    if not find_column(frame, landmarks) and _repeats_its_header(frame.iloc[:HEAD_ROWS]):
+        raise table.error(
+            "the table has no header. Add a first row that names the columns: "
+            "'task', 'annotator' and 'label', or one name for each annotator's column."
+        )
     if frame.columns.has_duplicates:
         raise table.error(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
     dropped = np.zeros(len(frame), bool)
-    for as_header in (False, True):
-        rows = np.arange(len(frame))
-        for name, cells in frame.items():
-            cells = cells if len(rows) == len(frame) else cells.iloc[rows]
-            rows = rows[(cells.str.strip() == (name if as_header else "")).to_numpy(bool)]
-        dropped[rows] = True
+    left = np.arange(len(frame))
+    for name, cells in frame.items():
+        cells = cells if len(left) == len(frame) else cells.iloc[left]
+        left = left[cells.str.strip().isin(["", name]).to_numpy(bool)]
+    if len(left):
+        blank = frame.iloc[left].apply(lambda cells: cells.str.strip() == "")
+        dropped[left] = blank.all(axis=1) | ~blank.any(axis=1)
     if not dropped.all():
         first = dropped.argmin()
         dropped[first] = all(not cell.strip() or _UNIT.fullmatch(cell.strip()) for cell in frame.iloc[first])
-    return Table(path, frame[~dropped]) if dropped.any() else table
+    row_names = None if titles[0] else body.iloc[:, 0]
+    return Table(path, frame[~dropped] if dropped.any() else frame, row_names=row_names)
 
 
-def table_of_rows(path: Path, rows: Sequence[Sequence[str]], header: int) -> Table:
-    """The table whose header is at this position among rows of text, which may differ in length."""
-    width = len(rows[header])
-    below = rows[header + 1 :]
-    body = pd.DataFrame(
-        {at: pd.array([row[at] if at < len(row) else "" for row in below], "string[pyarrow]") for at in range(width)},
-        index=pd.RangeIndex(header + 2, len(rows) + 1),
-    )
-    return table_under(path, rows[header], body)
+def _repeats_its_header(frame: pd.DataFrame) -> bool:
+    """Whether half of the names come up again as cells, other than in a repeat of the header, or all are numbers."""
+    cells, names = frame.to_numpy(str), frame.columns.to_numpy(str)
+    cells = cells[(cells != names).any(axis=1)]
+    again = np.isin(names, cells).any() or frame.columns.has_duplicates
+    return 0 < len(names) <= 2 * (cells == names).any(axis=0).sum() or (all(map(str.isdecimal, names)) and again)

@@ -7,18 +7,11 @@ import pandas as pd
 
 from label_studio_dav.answers.kind import field_value
 from label_studio_dav.files import cells
-from label_studio_dav.files.answers import ANSWER_NAMES, read_ids
-from label_studio_dav.files.table import Table, find_column, listed, spelling
+from label_studio_dav.files.answers import read_ids, table_data
+from label_studio_dav.files.table import STRING, Table, find_column, listed, spelling
+from label_studio_dav.files.wide import ANSWER_NAMES
 
 _FLAGS = {"yes", "no", "y", "n", "true", "false", "t", "f"}
-
-
-def table_data(table: Table, task: str, leave_out: Collection[str] = ()) -> pd.DataFrame:
-    """A table's other columns, indexed by task. A task that has several rows takes its first."""
-    tasks = read_ids(table, task, needed=False)
-    frame = table.frame[[column for column in table.frame if column != task and column not in leave_out]]
-    first = (~tasks.duplicated() & (tasks != "")).to_numpy(bool)
-    return frame.set_axis(pd.Index(tasks, name="task")) if first.all() else frame[first].set_axis(tasks[first])
 
 
 def listed_tasks(table: Table, task: str) -> pd.DataFrame:
@@ -33,7 +26,7 @@ def listed_tasks(table: Table, task: str) -> pd.DataFrame:
 
 def export_data(data: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     """The data of an export's tasks as they are, indexed by task."""
-    return pd.DataFrame(list(data.values()), pd.Index(list(data), cells.STRING, name="task"), dtype=object)
+    return pd.DataFrame(list(data.values()), pd.Index(list(data), STRING, name="task"), dtype=object)
 
 
 def unsuspected(data: pd.DataFrame, labels: Collection[Any], people: Collection[Any], notes: list[str]) -> list[str]:
@@ -65,7 +58,7 @@ def select_fields(data: pd.DataFrame, fields: Collection[str]) -> pd.DataFrame:
             values = data[found]
         else:
             values = pd.Series([field_value({_root(name): cell}, name) for cell in data[_root(name)]], dtype=object)
-        figures = cells.plain_numbers(values) if values.dtype == cells.STRING else None
+        figures = cells.plain_numbers(values) if values.dtype == STRING else None
         columns["data.task" if name == "task" else name] = (
             values.infer_objects() if figures is None else figures
         ).array

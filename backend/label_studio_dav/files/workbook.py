@@ -1,22 +1,25 @@
-"""Excel workbooks: the sheet that holds the table."""
+"""Excel workbooks: the sheets that hold tables."""
 
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import closing
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from label_studio_dav.errors import InputError
-from label_studio_dav.files.table import HEAD_ROWS, Table, find_header, listed, table_of_rows
+from label_studio_dav.files.table import HEAD_ROWS, STRING, Table, find_header, listed, table_under
 
 MAX_UNPACKED_BYTES = 2**29
 MAX_CELLS = 20_000_000
 
 
-def read_workbook(path: Path, landmarks: Collection[str], sheet: str | None) -> Table:
-    """The table on the named sheet, or on the only visible one that has a header with one of the `landmarks`."""
+def read_workbook(path: Path, landmarks: Collection[str], sheet: str | None) -> list[Table]:
+    """The tables on the named sheets, or on the visible ones that have a header with one of the `landmarks`."""
     import openpyxl
 
     try:
@@ -27,27 +30,34 @@ def read_workbook(path: Path, landmarks: Collection[str], sheet: str | None) -> 
             warnings.catch_warnings(action="ignore", category=UserWarning),
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
-            rows = list(_rows(path, _choose(path, book.worksheets, landmarks, sheet)))
+            sheets = {each.title: list(_rows(path, each)) for each in _choose(path, book.worksheets, landmarks, sheet)}
     except InputError:
         raise
     except Exception as error:  # whatever the zip, zlib or XML layer meets first
         raise InputError(f"{path.name} is not a readable xlsx workbook: {error}") from None
-    (_, width), header = find_header(rows, landmarks)
-    if not width:
-        raise InputError(f"{path.name} is empty.")
-    return table_of_rows(path, rows, header)
+    tables = []
+    for title, rows in sheets.items():
+        (_, width), header = find_header(rows, landmarks)
+        if not width:
+            raise InputError(f"{path.name} is empty.")
+        columns = dict(enumerate(zip_longest(*rows, fillvalue="")))
+        cells = pd.DataFrame(columns, pd.RangeIndex(1, len(rows) + 1), dtype=STRING)
+        tables.append(replace(table_under(path, cells, header, landmarks), sheet=title if len(sheets) > 1 else None))
+    return tables
 
 
-def _choose(path: Path, sheets: list[Any], landmarks: Collection[str], name: str | None) -> Any:
-    if named := [sheet for sheet in sheets if name and sheet.title.casefold() == name.casefold()]:
-        return named[0]
+def _choose(path: Path, sheets: list[Any], landmarks: Collection[str], name: str | None) -> list[Any]:
+    titled = {sheet.title.casefold(): sheet for sheet in sheets}
+    for names in ([name], name.split(",")) if name else ():
+        if all(each.strip().casefold() in titled for each in names):
+            return [titled[each.strip().casefold()] for each in names]
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     if name and len(visible) > 1:
         raise InputError(f"{path.name} has no sheet {name!r}. It has: {listed(sheet.title for sheet in sheets)}.")
     scores = {sheet: find_header(list(islice(_rows(path, sheet), HEAD_ROWS)), landmarks)[0] for sheet in visible}
-    if len(tables := [sheet.title for sheet, score in scores.items() if score >= (True, 2)]) > 1:
-        raise InputError(f"{path.name} has a table on each of the sheets {listed(tables)}. Choose one with --sheet.")
-    return max(scores, key=lambda sheet: scores[sheet])
+    best = max(scores.values())
+    tables = [sheet for sheet, score in scores.items() if score >= (best[0], 2)]
+    return tables or [sheet for sheet, score in scores.items() if score == best]
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[list[str]]:

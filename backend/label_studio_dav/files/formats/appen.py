@@ -1,0 +1,32 @@
+"""The full report of Appen, once Figure Eight and CrowdFlower: a row a judgment, after columns that start with `_`."""
+
+from label_studio_dav.files import cells
+from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.table import Table
+
+
+def read(table: Table) -> Report | None:
+    """Tainted judgments come from people who failed the test questions, whose answers are in the `_gold` columns."""
+    frame = table.frame
+    task, worker = table.find(["_unit_id"]), table.find(["_worker_id"])
+    if task and not worker and table.find(["_trusted_judgments"]):
+        raise table.error("this is Appen's aggregated report, which has no single votes. Download the full report.")
+    if not (task and worker and task.startswith("_")):
+        return None
+    own = [column for column in frame if not column.startswith("_") and not column.endswith(("_gold", "_gold_reason"))]
+    gold = {column: f"{column}_gold" for column in own if f"{column}_gold" in frame}
+    # What a unit came with is the same in each of its rows. The questions come before it.
+    varies = frame[own].apply(cells.as_text).groupby(cells.as_text(frame[task])).nunique().max() > 1
+    answers = [column for column in own if column in gold or varies[column]] or own[:1]
+    retired = cells.lowered(table, "_golden") == "false"
+    return Report(
+        "Appen",
+        table.with_columns({column: cells.as_text(frame[column]).mask(retired, "") for column in gold.values()}),
+        [task],
+        worker,
+        answers,
+        [column for column in own if column not in answers],
+        gold=gold,
+        separator="\n",
+        left_out={"tainted": cells.lowered(table, "_tainted") == "true"},
+    )

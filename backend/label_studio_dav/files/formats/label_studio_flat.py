@@ -1,0 +1,191 @@
+"""Label Studio's CSV, TSV and JSON-MIN exports, turned back into the tasks of its JSON export.
+
+They have a row an annotation, and a column for each field and each control, with nothing to tell the two apart.
+A cell holds the values of its control's results. A single choice or text is bare.
+"""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from label_studio_dav.files import cells
+from label_studio_dav.files.options import ReadOptions
+from label_studio_dav.files.table import LABEL, Export, Table, listed
+from label_studio_dav.studio.config import Config
+
+_OWN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
+_TAGS = {
+    **{tag: tag for tag in ("choices", "taxonomy", "rating", "number", "ranker", "datetime")},
+    **{"selected": "pairwise", "sequence": "videorectangle", "rle": "brush", "points": "polygon", "x": "rectangle"},
+}
+"""The control that a value comes from, by the first of these keys that it has."""
+_PLACE = ("start", "end", "x", "y", "width", "height", "points")
+_SIZE = ("original_width", "original_height")
+_USUAL_OBJECTS = ("text", "image", "audio")
+
+
+def read(table: Table, options: ReadOptions, config: Config | None) -> Export | None:
+    """The tasks in such an export. Options that are for plain tables make it one."""
+    own = {name: cells.names(table, column) for name in _OWN[:6] if (column := table.find([name]))}
+    if not set(_OWN[:3]) <= own.keys() or not {"lead_time", "created_at"} & own.keys():
+        return None
+    if options.annotator or options.missing or options.blank:
+        return None
+    skipped = {table.find([name]) for name in _OWN} | {options.key if len(options.key_parts) > 1 else None}
+    text = pd.DataFrame({name: cells.as_text(column) for name, column in table.frame.items() if name not in skipped})
+    key = table.find([options.key]) if options.key else None
+    task = own["id"] + " " + cells.names(table, key) if key else own["id"]
+    done = (own["annotation_id"] != "") | (own["annotator"] != "")
+    controls = _controls(table, text.drop(columns=key or [], errors="ignore"), task, done, options, config)
+    unsaved = done & (own.get("lead_time", own["id"]) == "")
+    if options.repeats is None and (pd.concat([task, own["annotator"]], axis=1).duplicated(keep=False) & unsaved).any():
+        raise table.error(
+            "an annotator has several annotations on one task, and this kind of export does not say whether they are "
+            "corrections or an imported crowd. Export from Label Studio as JSON, or pass --repeats last or separate."
+        )
+
+    source = table.frame if (table.frame.dtypes == "object").all() else text.astype(object).map(_field)
+    fields = {name: name.removeprefix("_data_") for name in text if name not in controls}
+    data = source[list(fields)].rename(columns=fields).astype(object)
+    records = data.where(data.notna(), None).to_dict("records") or [{}] * len(text)
+    notes: list[str] = []
+    results = [_results(name, text[name], task, records[0], options, config, notes) for name in controls]
+    tasks: dict[str, dict[str, Any]] = {}
+    rows = zip(task, done, pd.DataFrame(own).to_dict("records"), records, *results, strict=True)
+    for name, is_done, row, record, *items in rows:
+        entry = tasks.setdefault(name, {"id": row["id"], "data": record, "annotations": []})
+        if is_done:
+            entry["annotations"].append(_annotation(row, [item for some in items for item in some]))
+    return Export(table.path, [_dated(entry) for entry in tasks.values()], flat=True, notes=tuple(notes))
+
+
+def _field(cell: str) -> Any:
+    return cell if (value := cells.structure(cell)) is None else value
+
+
+def _controls(
+    table: Table, text: pd.DataFrame, task: pd.Series, done: pd.Series, options: ReadOptions, config: Config | None
+) -> list[str]:
+    """The columns that hold answers. A field is the same in all the rows of a task, and is no list of results."""
+    if config:
+        stems = tuple(name.partition("{{")[0] for name in config.controls if "{{" in name)
+        return [name for name in text if name in config.controls or name.startswith(stems)]
+    asked = [table.require([options.control])] if options.control else []
+    varies = text.groupby(task).nunique().max() > 1
+    found = [name for name in text if name in asked or varies[name] or any(map(_tag, _sample(text[name])))]
+    if found or not done.any():
+        return found
+    # With one annotation a task, or no disagreement, only a class tells itself from a field: by coming up again.
+    possible = [name for name in text if (given := text[name] != "").any() and not given[~done].any()]
+    first = text[done & ~task.duplicated()]
+    likely = [name for name in possible if name in LABEL or first[name].nunique() < len(first)]
+    likely = likely or [name for name in possible if name not in _USUAL_OBJECTS]
+    if len(likely) != 1:
+        raise table.error(
+            f"it is not clear which of {listed(likely or text)} holds the answers. Name it with --control."
+        )
+    return likely
+
+
+def _values(cell: str) -> list[Any]:
+    """The values in a cell: objects, or bare choices and texts."""
+    value = cells.structure(cell)
+    if isinstance(value, dict):
+        return [value] if _tag(value) else [cell]
+    return value if value and all(isinstance(part, str) or _tag(part) for part in value) else [cell] * bool(cell)
+
+
+def _sample(column: pd.Series) -> list[Any]:
+    return [value for cell in column[column.str.startswith(("[", "{"))].iloc[:200] for value in _values(cell)]
+
+
+def _tag(value: Any) -> str | None:
+    if not isinstance(value, dict):
+        return None
+    if isinstance(value.get("text"), list):
+        return "textarea"
+    labels = [key for key, held in value.items() if str(key).endswith("labels") and isinstance(held, list)]
+    return next(iter(labels), None) or next((tag for key, tag in _TAGS.items() if key in value), None)
+
+
+def _bare_tag(name: str, column: pd.Series, task: pd.Series, options: ReadOptions, notes: list[str]) -> str:
+    """Whether a column's bare cells are choices, which come up on many tasks, or texts, which do not."""
+    if options.kind and options.control in (None, name):
+        return {"text": "textarea", "number": "number"}.get(options.kind, "choices")
+    if tags := set(map(_tag, _sample(column))) - {None}:
+        return "textarea" if "textarea" in tags else "choices"
+    tasks = task[column != ""].groupby(column).nunique()
+    if (tasks == 1).mean() > 0.8 and (
+        len(tasks) > 30 or (len(tasks) > 2 and tasks.index.str.contains(" ").mean() > 0.5)
+    ):
+        notes.append(f"{name!r} is read as free text. If it is a choice, pass --kind choice or --config.")
+        return "textarea"
+    return "choices"
+
+
+def _results(
+    name: str,
+    column: pd.Series,
+    task: pd.Series,
+    data: dict[str, Any],
+    options: ReadOptions,
+    config: Config | None,
+    notes: list[str],
+) -> list[list[dict[str, Any]]]:
+    """The items of one control, for each row."""
+    control = config.controls.get(name) if config else None
+    bare = control.tag if control else _bare_tag(name, column, task, options, notes)
+    pages = [key for key, held in data.items() if isinstance(held, list)]
+    usual = [key for key in _USUAL_OBJECTS if key in data] or (list(data) if len(data) == 1 else pages)
+    values = {cell: _values(cell) for cell in column.unique()}
+    of_parts = (control and not control.whole_task) or any(len(held) > 1 for held in values.values())
+    if of_parts and any(isinstance(value, str) for held in values.values() for value in held):
+        notes.append(
+            f"{name!r} is left out: only a JSON export says which region or item each of its answers is about."
+        )
+        return [[]] * len(column)
+
+    def item(value: Any) -> dict[str, Any]:
+        if isinstance(value, str):
+            value = {"number": _number(value)} if bare == "number" else {bare.removesuffix("area"): [value]}
+        target = "image" if _SIZE[0] in value else "audio" if "channel" in value else None
+        return {
+            "id": json.dumps([value.get(key) for key in _PLACE], default=str),  # the answers about a region share it
+            "from_name": name,
+            "to_name": control.to_name if control else target if target in data else next(iter(usual), "data"),
+            "type": control.tag if control else _tag(value),
+            "value": {key: held for key, held in value.items() if key not in _SIZE},
+            **{key: value[key] for key in _SIZE if key in value},
+        }
+
+    items = {cell: [item(value) for value in held] for cell, held in values.items()}
+    return [items[cell] for cell in column]
+
+
+def _number(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _annotation(row: dict[Any, str], result: list[dict[str, Any]]) -> dict[str, Any]:
+    user = row["annotator"] or None
+    return {
+        "id": int(row["annotation_id"]) if row["annotation_id"].isdecimal() else None,
+        "completed_by": user,
+        "updated_by": user,
+        "created_at": row.get("created_at", ""),
+        "updated_at": row.get("updated_at", ""),
+        "result": result,
+    }
+
+
+def _dated(task: dict[str, Any]) -> dict[str, Any]:
+    """A task that was exported twice is known by its first annotation, as the export has no date of its own."""
+    if dated := [each for each in task["annotations"] if each["created_at"]]:
+        first = min(dated, key=lambda each: (each["created_at"], str(each["id"])))
+        task["created_at"] = f"{first['created_at']} {first['id']} {first['completed_by']}"
+        task["updated_at"] = max(each["updated_at"] or each["created_at"] for each in dated)
+    return task

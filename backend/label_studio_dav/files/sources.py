@@ -1,0 +1,103 @@
+"""All the files of votes as one table: exports, platforms' results, tables, and a sheet or a file an annotator."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from label_studio_dav.answers.kind import Kind
+from label_studio_dav.errors import InputError
+from label_studio_dav.files import cells, platforms
+from label_studio_dav.files.answers import Votes, read_votes
+from label_studio_dav.files.exports import file_names
+from label_studio_dav.files.formats import label_studio, recognised
+from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.options import ReadOptions
+from label_studio_dav.files.reading import files_in, read_sheets, several_sheets
+from label_studio_dav.files.table import ANNOTATOR, LABEL, Export, Table, listed, spelling
+from label_studio_dav.files.wide import is_verdict
+from label_studio_dav.studio.config import Config
+
+Source = Table | Report | Export
+
+
+def open_sources(
+    paths: Sequence[Path],
+    others: Collection[Path],
+    options: ReadOptions,
+    config: Config | None,
+    progress: Callable[[str], None],
+    notes: list[str],
+) -> list[Source]:
+    """What the files, folders and archives hold. The `others`, such as the gold, are no votes if a folder has them."""
+    found: list[Table | Export] = []
+    elsewhere = {path.resolve() for path in others}
+    for path in paths:
+        progress(f"Reading {path.name}")
+        with files_in(path) as files:
+            for file in files:
+                if file == path or file.resolve() not in elsewhere:
+                    sheets = read_sheets(file, options)
+                    tables = [sheet for sheet in sheets if isinstance(sheet, Table)]
+                    found += sheets if len(sheets) == 1 or options.sheet else _a_sheet_each(tables, options, notes)
+    exports = label_studio.joined([file for file in found if isinstance(file, Export)])
+    return [*exports, *(recognised(file, options, config) for file in found if isinstance(file, Table))]
+
+
+def _a_sheet_each(tables: list[Table], options: ReadOptions, notes: list[str]) -> list[Table]:
+    """The sheets that each hold one annotator's answers. Any other workbook of several tables is ambiguous."""
+
+    def header(table: Table) -> frozenset[str]:
+        return frozenset(spelling(column).replace(spelling(table.sheet), "") for column in table.frame)
+
+    answer = [options.control] if options.control else LABEL
+    people = [table for table in tables if not is_verdict(table.sheet or "")]
+    usual = Counter(map(header, people)).most_common(1)
+    answering = [table for table in people if table.find(answer)]
+    people = answering if len(answering) > 1 else [table for table in people if header(table) >= usual[0][0]]
+    column = [options.annotator] if options.annotator else ANNOTATOR
+    named = [name for table in people if (at := table.find(column)) for name in cells.names(table, at).unique()]
+    if len(people) < 2 or len(set(named)) < len(named):
+        raise several_sheets(tables)
+    if left_out := [table.sheet for table in tables if all(table is not each for each in people)]:
+        notes.append(f"{tables[0].path.name}: the sheets {listed(left_out)} are left out. Name others with --sheet.")
+    return people
+
+
+def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, options: ReadOptions) -> list[Votes]:
+    """The votes in the sources that are no exports. `column` is the question, where a platform or a config has one."""
+    paths = [(source.table if isinstance(source, Report) else source).path for source in sources]
+    found, tables = [], []
+    for source, name in zip(sources, file_names(paths), strict=True):
+        if isinstance(source, Report):
+            found.append(platforms.read_report(source, column or "", kind, options, source.table.sheet or name))
+        elif isinstance(source, Table):
+            owner = name if source.sheet is None else source.sheet if len(set(paths)) == 1 else f"{name}:{source.sheet}"
+            control = options.control if column is None else source.find([column])
+            votes = read_votes(source, kind, replace(options, control=control), owner if len(sources) > 1 else None)
+            if votes.wide and source.sheet and not options.sheet:
+                raise several_sheets([each for each in sources if isinstance(each, Table) and each.path == source.path])
+            found.append(votes)
+            tables += [(source, votes)] if votes.by_row else []
+    _require_same_rows(tables)
+    return found
+
+
+def _require_same_rows(tables: list[tuple[Table, Votes]]) -> None:
+    """Tables with no column for the task are matched row by row, which holds only if they list the same things."""
+    for table, votes in tables[1:]:
+        first, ours, theirs = tables[0][0], tables[0][1].data, votes.data
+        if ours is not None and theirs is not None and len(shared := ours.columns.intersection(theirs.columns)):
+            column = str(ours[shared].apply(cells.as_text).nunique().idxmax())
+            both = pd.concat([ours[column], theirs[column]], axis=1, join="inner").map(
+                lambda cell: cells.folded(str(cell))
+            )
+            if (both.iloc[:, 0] != both.iloc[:, 1]).any():
+                raise InputError(
+                    f"{first.name} and {table.name} do not list the same {column!r} row by row. "
+                    f'Name the column that identifies a task, as in --key "{column}".'
+                )
+        elif votes.wide or votes.frame["task"].iloc[-1:].tolist() != tables[0][1].frame["task"].iloc[-1:].tolist():
+            raise InputError(f"The rows of {first.name} and {table.name} cannot be matched. Give each a column 'task'.")
