@@ -58,7 +58,7 @@ def test_an_audit_measures_the_export_and_calibrates(context):
         assert summary["accuracy"] == pytest.approx(exported_accuracy(run, truth), abs=0.06)
         assert summary["at_least"] < exported_accuracy(run, truth)
         assert not summary["backs_model"]
-        assert run.stored.get("fit")["controls"]["label"]["learned"]["calibrated_on"] >= 150
+        assert run.stored.get("learned")["controls"]["label"]["learned"]["calibrated_on"] >= 150
 
 
 def test_the_audit_backs_the_model_only_while_it_is_right(context):

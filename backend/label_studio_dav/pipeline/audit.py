@@ -15,6 +15,7 @@ import pandas as pd
 from label_studio_dav.consensus.metrics.certificate import Accuracy, AuditedLabels, errors_at_most_anytime
 from label_studio_dav.pipeline.audit_sample import audit_table, draw_as_work_goes, unreviewed_answer
 from label_studio_dav.pipeline.context import Run
+from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.state import State, digest
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.store.outcomes import Outcome
@@ -122,10 +123,10 @@ class Audit:
 
 def tolerances(stored: ProjectStore, state: State) -> dict[str, float]:
     """None but for a free number, which two people seldom type alike, unless the settings give one."""
-    fitted = (stored.get("fit") or {}).get("controls", {})
+    fitted = {name: control.tolerance for name, control in FitSummary.load(stored).controls.items()}
     found = {}
     for question in state.config.questions:
-        default = fitted.get(question.name, {}).get("tolerance", 0) if question.control.tag == "number" else 0
+        default = fitted.get(question.name, 0) if question.control.tag == "number" else 0
         found[question.name] = state.settings.audit_tolerance.get(question.name, default)
     return found
 

@@ -65,7 +65,8 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
     inputs = _inputs(run)
     changed = run.state.fit.changed
     run.touched.clear()
-    run.save(progress="Fitting")
+    run.save()
+    run.tell("Fitting")
     with ThreadPoolExecutor(1) as pool:
         fitting = pool.submit(_fit_all, run)
         while meanwhile and not wait([fitting], 0.1).done:

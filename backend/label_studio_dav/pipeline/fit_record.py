@@ -40,7 +40,6 @@ class ControlFit(BaseModel):
     n_classes: int | None = None
     threshold: float = 1
     prefills: dict[str, PrefillUse] = {}
-    learned: dict[str, Any] = {}
 
     @classmethod
     def of(cls, kind: str, result: Result, notes: list[str]) -> "ControlFit":
@@ -59,9 +58,6 @@ class ControlFit(BaseModel):
             domain_accuracy=result.learned.get("domain", {}).get("accuracy"),
             n_classes=len(result.learned.get("classes", ())) or None,
             threshold=result.learned.get("threshold", 1),
-            learned={
-                k: v for k, v in result.learned.items() if k in ("domain", "classes", "threshold", "calibrated_on")
-            },
             prefills=use.where(use.notna(), None).to_dict("index"),
         )
 

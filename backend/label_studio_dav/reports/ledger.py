@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from label_studio_dav.consensus.core.forecast import votes_to_settle
+from label_studio_dav.pipeline.fit_record import ControlFit
 from label_studio_dav.pipeline.state import State
 
 USUAL_OVERLAP = 3
 """What a project is compared with if its own overlap is 1."""
 
 
-def ledger(state: State, census: list[Any], controls: dict[str, Any], spent: int, audits: int) -> dict[str, Any]:
+def ledger(state: State, census: list[Any], controls: dict[str, ControlFit], spent: int, audits: int) -> dict[str, Any]:
     """The ledger, in votes and, under `money`, at the price per vote.
 
     `saved` is what the fixed overlap would have spent on the settled tasks, less what they took, less any votes beyond
@@ -42,18 +43,17 @@ def ledger(state: State, census: list[Any], controls: dict[str, Any], spent: int
 
 
 def _forecast(
-    state: State, controls: dict[str, Any], confidence: np.ndarray, least: np.ndarray, votes: np.ndarray
+    state: State, controls: dict[str, ControlFit], confidence: np.ndarray, least: np.ndarray, votes: np.ndarray
 ) -> np.ndarray:
     """The control on which annotators are least accurate stands for the task."""
     settings = state.settings
-    hardest: dict[str, Any] = min(controls.values(), key=lambda control: control.get("accuracy") or 1, default={})
-    learned = hardest.get("learned") or {}
+    hardest = min(controls.values(), key=lambda control: control.accuracy or 1, default=ControlFit(kind="choice"))
     return votes_to_settle(
         confidence,
         least,
         (settings.max_votes - votes).clip(0),
-        accuracy=hardest.get("accuracy") or 0.8,
-        classes=len(learned.get("classes", ())) or 4,
-        threshold=min(learned.get("threshold", 1), settings.target_accuracy),
+        accuracy=hardest.accuracy or 0.8,
+        classes=hardest.n_classes or 4,
+        threshold=min(hardest.threshold, settings.target_accuracy),
         random=np.random.default_rng(0),
     )

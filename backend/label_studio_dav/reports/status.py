@@ -4,6 +4,7 @@ from typing import Any
 
 from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.pipeline.backend import latest_parameters
+from label_studio_dav.pipeline.fit_record import ControlFit, FitSummary
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.health import condition, refusal
 from label_studio_dav.reports.ledger import ledger
@@ -56,9 +57,9 @@ def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
 
 def project_status(stored: ProjectStore) -> dict[str, Any]:
     """`project_health`, then the counts, what each control's fit found, the audit and the ledger, as plain JSON."""
-    state, fit, census = State.load(stored), stored.get("fit") or {}, stored.outcomes.census()
+    state, fit, census = State.load(stored), FitSummary.load(stored), stored.outcomes.census()
     tasks, _, annotations = stored.tasks.totals()
-    controls, audit = fit.get("controls", {}), audit_summary(stored)
+    controls, audit = fit.controls, audit_summary(stored)
     status = project_health(stored, state)
     if state.settings.close_on_model and not audit["backs_model"]:
         status["warnings"].append("No task is closed on the domain vote alone, since the audit does not back it yet.")
@@ -67,8 +68,8 @@ def project_status(stored: ProjectStore) -> dict[str, Any]:
         "tasks": tasks,
         "annotations": annotations,
         **{name: sum(row.tasks for row in census if row.status == name) for name in ("settled", "open", "disputed")},
-        "unreadable": fit.get("unreadable", 0),
-        "notes": fit.get("notes", []),
+        "unreadable": fit.unreadable,
+        "notes": fit.notes,
         "controls": {name: _control(control) for name, control in controls.items()},
         "audit": audit,
         "ledger": ledger(state, census, controls, annotations, audit["reviewed"]),
@@ -119,7 +120,6 @@ def _warnings(state: State) -> list[str]:
     return warnings
 
 
-def _control(control: dict[str, Any]) -> dict[str, Any]:
-    domain = (control.get("learned") or {}).get("domain") or {}
-    shown = {name: control.get(name) for name in ("kind", "method", "alpha0", "notes")}
-    return shown | {"annotator_accuracy": control.get("accuracy"), "domain_accuracy": domain.get("accuracy")}
+def _control(control: ControlFit) -> dict[str, Any]:
+    shown = control.model_dump(include={"kind", "method", "alpha0", "notes", "domain_accuracy"})
+    return shown | {"annotator_accuracy": control.accuracy}

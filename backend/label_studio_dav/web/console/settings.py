@@ -11,6 +11,7 @@ from label_studio_dav.admin import connection, rules
 from label_studio_dav.consensus.voters.registry import VOTERS
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline.backend import latest_parameters
+from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.reports.preview import GRID, weighted_questions, with_alpha0
@@ -127,7 +128,7 @@ def _page(problem: str | None = None) -> str:
         settings=settings,
         weighted=weighted,
         preview=project.following("preview") if weighted and project.ready else None,
-        fitted=(project.stored.get("fit") or {}).get("controls", {}),
+        fitted=FitSummary.load(project.stored).controls,
         groups=[group for group in groups if group[1]],
         problem=problem,
     )
