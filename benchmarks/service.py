@@ -13,8 +13,9 @@ import numpy as np
 
 from benchmarks.live import simulated_project, started
 from label_studio_dav.admin import connection
-from label_studio_dav.pipeline.cycle import run_project
+from label_studio_dav.jobs.runner import run_job
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.store.jobs import JobKey
 from tests.live.harness import Service, choice, choices_config
 
 
@@ -92,16 +93,21 @@ def commands(service, project, folder):
         yield line.split()[0], time.time() - began
 
 
+def one_pass(service, project):
+    service.context.store.request([(project.id, "tasks")])
+    run_job(service.context, JobKey(project.id))
+
+
 def own_share(site, service, project, spare):
     """Processor seconds of the pass that takes one vote to its prediction, with the worker in this process."""
     times = []
     for task in itertools.islice(spare, 7):
-        run_project(service.context, project.id)
+        one_pass(service, project)
         time.sleep(4)  # until the last pass's own writes are behind the cursor
-        run_project(service.context, project.id)
+        one_pass(service, project)
         project.vote(task, site.users(1)[0], "cat")
         began = time.process_time()
-        run_project(service.context, project.id)
+        one_pass(service, project)
         times.append(time.process_time() - began)
     return statistics.median(times)
 
