@@ -107,8 +107,8 @@ class Run:
 
 @contextmanager
 def holding(context: Context, project: int) -> Iterator[Run | None]:
-    """Work on a project in place of its pass, due or not, or get None while another worker has it."""
+    """Work on a project in place of its pass, or get None while a worker has it. Its polling ends with that."""
     with leased(context.store.jobs, JobKey(project), only_if_due=False) as lease:
         yield None if lease is None else Run(context, lease)
         if lease:
-            lease.succeed()
+            lease.succeed(is_last=True)

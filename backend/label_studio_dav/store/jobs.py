@@ -91,8 +91,8 @@ class Job(NamedTuple):
         if self.crashes < CRASH_LOOP:
             return self.error
         return (
-            f"The worker has died {self.crashes} times in a row at this, most likely because memory ran out. "
-            "Give its machine or container more memory."
+            f"The worker has died {self.crashes} times in a row while working on this, most likely because memory ran "
+            "out. Give its machine or container more memory."
         )
 
 

@@ -72,8 +72,9 @@ class Lease:
         else:
             self._ended = True
 
-    def succeed(self, result: Any = None) -> None:
-        """End the run with a JSON value."""
+    def succeed(self, result: Any = None, *, is_last: bool = False) -> None:
+        """End the run with a JSON value. If it `is_last`, the job does not run again unasked."""
+        self._next_run = None if is_last else self._next_run
         self._finish(failures=0, error=None, result=result)
 
     def fail(self, error: str, *, retry: bool) -> None:
