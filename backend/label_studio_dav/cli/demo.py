@@ -36,11 +36,11 @@ def demo(
         typer.echo(f"Label Studio {VERSION} is installed once, in {default_home()}.", err=True)
         python = install(default_home())
         typer.echo("Starting it. Making its database takes about a minute.", err=True)
-        with show_progress() as tell:
+        with show_progress() as report_progress:
             studio = stack.enter_context(LocalStudio(python, folder / "label-studio"))
-            tell("Starting the backend")
+            report_progress("Starting the backend")
             service = stack.enter_context(LocalService(studio.url, studio.token, folder / "backend"))
-            scores = run_team(service, tasks, seed, tell)
+            scores = run_team(service, tasks, seed, report_progress)
         typer.echo("\n".join(report(scores)))
         if not stay:
             return

@@ -22,7 +22,7 @@ _SETTINGS = {"blind_share": 0, "prefill_confidence": 0.5}  # more prefills than 
 _IMPORT_ROWS = 200
 _MOST_FAILURES = 6
 
-Tell = Callable[[str], None]
+ReportProgress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,17 @@ class Scores:
     prefills: list[bool]
 
 
-def run_team(service: LocalService, tasks: int, seed: int, tell: Tell) -> Scores:
+def run_team(service: LocalService, tasks: int, seed: int, report_progress: ReportProgress) -> Scores:
     """Fill a new project, connect it, and wait for its consensus. The true labels never leave this process."""
-    tell("Drawing the digits")
-    project, digits = _fill(service.context.studio, simulate(tasks, np.random.default_rng(seed)), tell)
-    tell("Connecting the project")
+    report_progress("Drawing the digits")
+    project, digits = _fill(service.context.studio, simulate(tasks, np.random.default_rng(seed)), report_progress)
+    report_progress("Connecting the project")
     connection.connect(service.context, project, service.url, _SETTINGS)
-    _wait(service, project, tell)
+    _wait(service, project, report_progress)
     return _score(service, project, digits)
 
 
-def _fill(studio: Studio, digits: list[Digit], tell: Tell) -> tuple[int, dict[int, Digit]]:
+def _fill(studio: Studio, digits: list[Digit], report_progress: ReportProgress) -> tuple[int, dict[int, Digit]]:
     about = "Handwritten digits from scikit-learn. The annotations are simulated."
     body = {"title": "Digits, by simulated annotators", "description": about, "label_config": CONFIG}
     project, users = studio.call("POST", "projects/", body)["id"], []
@@ -60,7 +60,7 @@ def _fill(studio: Studio, digits: list[Digit], tell: Tell) -> tuple[int, dict[in
         users.append(studio.call("POST", "users/", {"email": f"{login}@example.com", "username": login, **name})["id"])
     control, ids = {"from_name": "digit", "to_name": "image", "type": "choices"}, []
     for start in range(0, len(digits), _IMPORT_ROWS):
-        tell(f"Importing tasks: {start:,} of {len(digits):,}")
+        report_progress(f"Importing tasks: {start:,} of {len(digits):,}")
         rows = [
             {
                 "data": {"image": digit.image},
@@ -80,14 +80,14 @@ def _fill(studio: Studio, digits: list[Digit], tell: Tell) -> tuple[int, dict[in
     return project, dict(zip(ids, digits, strict=True))
 
 
-def _wait(service: LocalService, project: int, tell: Tell) -> None:
+def _wait(service: LocalService, project: int, report_progress: ReportProgress) -> None:
     stored = service.context.store.project(project)
     while (health := project_health(stored, State.load(stored)))["activity"] != "current":
         if service.server.poll() is not None or stored.job().failures >= _MOST_FAILURES:
             raise DavError(
                 f"The backend failed. The end of its log:\n{service.log.read_text(errors='replace')[-2000:]}"
             )
-        tell(health["progress"] or "Working out the consensus")
+        report_progress(health["progress"] or "Working out the consensus")
         time.sleep(0.2)
 
 

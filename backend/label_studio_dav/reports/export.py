@@ -30,14 +30,18 @@ def export_project(
     project: int,
     target: Path | BinaryIO,
     format: str | None = None,
-    tell: Callable[[str], None] = lambda _: None,
+    report_progress: Callable[[str], None] = lambda _: None,
 ) -> tuple[int, list[str]]:
     """Write every task, as `files.write_table` does. Returns how many, and what a person should know about them.
 
     With several controls, each has columns under its own name, and the plain ones are about the task as a whole.
     """
     stored, _ = context.connected(project)
-    notes = [] if _catch_up(stored, tell) else ["No worker has taken in the latest changes, so they are missing."]
+    notes = (
+        []
+        if _catch_up(stored, report_progress)
+        else ["No worker has taken in the latest changes, so they are missing."]
+    )
     state = State.load(stored)
     if not (state.sync.mirrored and state.fit.finished_at):
         raise DavError(f"Project {project} has no consensus yet. `label-studio-dav status` shows how far it is.")
@@ -48,7 +52,7 @@ def export_project(
     parts, results = [], {}
     data: dict[int, Any] = {}
     for page in stored.tasks.pages():
-        tell(f"Reading tasks: {len(data):,} so far")
+        report_progress(f"Reading tasks: {len(data):,} so far")
         found = stored.outcomes.get([task["id"] for task in page])
         outcomes: list[Any] = []
         for task in page:
@@ -64,13 +68,13 @@ def export_project(
         parts.append(_rows(page, outcomes, config))
     table = pd.concat(parts or [_rows([], [], config)], ignore_index=True)
     table = table.drop(columns=[name for name in table if name.startswith(PROBABILITY) and table[name].isna().all()])
-    tell(f"Writing {len(table):,} rows")
+    report_progress(f"Writing {len(table):,} rows")
     beside = pd.DataFrame(list(data.values()), index=list(data), dtype=object)
     write_table(table, target, format, data=beside, results=results)
     return len(table), notes
 
 
-def _catch_up(stored: ProjectStore, tell: Callable[[str], None]) -> bool:
+def _catch_up(stored: ProjectStore, report_progress: Callable[[str], None]) -> bool:
     """Wait until what was decided, changed or voted before now is in the outcomes. False if no worker comes."""
     waiting = {request.id for request in stored.requests()}
     taken_at = seen_at = time.time()
@@ -86,7 +90,7 @@ def _catch_up(stored: ProjectStore, tell: Callable[[str], None]) -> bool:
         seen_at = time.time() if working else seen_at
         if time.time() - seen_at > PATIENCE_SECONDS:
             return False
-        tell("Waiting for the worker to take in the latest changes")
+        report_progress("Waiting for the worker to take in the latest changes")
         time.sleep(0.1)
 
 

@@ -23,15 +23,17 @@ _BRIEF = 80
 ByTask = dict[str, dict[int, Answer]]
 
 
-def project_report(stored: ProjectStore, state: State, tell: Callable[[str], None] = lambda _: None) -> dict[str, Any]:
+def project_report(
+    stored: ProjectStore, state: State, report_progress: Callable[[str], None] = lambda _: None
+) -> dict[str, Any]:
     """For each control: agreement, what is confused, what differs from majority vote, and the annotators."""
-    tell("Reading the votes")
+    report_progress("Reading the votes")
     evidence = Evidence(stored, state, stored.tasks.pages())
     delivered, guesses = delivered_answers(stored, list(evidence.briefs))
     fitted = (stored.get("fit") or {}).get("controls", {})
     controls = {}
     for name, ballots in evidence.ballots.items():
-        tell(f"Comparing the votes on {name}")
+        report_progress(f"Comparing the votes on {name}")
         compared = Comparisons(ballots, evidence.briefs)
         kind = ballots.question.kind
         controls[name] = {
