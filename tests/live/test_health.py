@@ -205,6 +205,16 @@ def test_a_disconnect_that_meets_an_outage_goes_on_by_itself(rig, clock):
     assert (status["activity"], status["error"], rig.leftovers()) == ("disconnected", None, [])
 
 
+def test_connecting_calls_off_a_disconnect_that_is_held_up(rig, clock):
+    rig.api.fault = lambda method, path, forward: httpx.Response(503, json={}) if method == "DELETE" else forward()
+    assert "503" in rig.disconnect()
+    rig.api.fault = None
+    rig.connect()
+    clock.advance(20)
+    status = rig.work()
+    assert (status["activity"], status["settings"]["method"]) == ("current", "majority")
+
+
 def test_a_deleted_project_stays_listed_until_it_is_disconnected(rig):
     rig.api.fault = lambda *_: httpx.Response(404, json={})  # as for a token of another organisation
     assert rig.work()["activity"] == "detached"
@@ -231,8 +241,7 @@ def test_a_project_whose_model_was_removed_can_be_cleaned_up(rig):
 def test_settings_survive_a_reconnect_where_they_still_fit(rig):
     theirs = {"task": rig.tasks[0], "model_version": "bert-2", "result": choice("cat")}
     theirs = rig.site.call("POST", "predictions/", theirs)
-    wanted = {"min_votes": 7, "max_votes": 9, "model_version": "bert-2"}
-    connection.configure(rig.context, rig.id, wanted)
+    rig.save_on_model_page(method="majority", min_votes=7, max_votes=9, model_version="bert-2")
     rig.disconnect()
     rig.site.call("DELETE", f"predictions/{theirs['id']}/")
     assert "back at their defaults: model_version" in rig.connect(prefill=False)[1]

@@ -69,7 +69,7 @@ def test_the_doctors_panel_follows_the_badge(site, service, api, page):
 
     api.fault = lambda *_: httpx.Response(401, json={})
     service.context.store.request([(project.id, "tasks")])
-    lead.sees("Label Studio refused the token")
+    lead.sees("then restart serve")
     expect(page.locator("#activity")).to_contain_text("Failing")
     expect(page.locator("#doctor")).to_contain_text("Nothing to add", timeout=90_000)
 

@@ -8,9 +8,10 @@ from label_studio_dav.admin.backend_settings import BackendSettings
 from label_studio_dav.admin.doctor import NO_WEBHOOKS, address_findings
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline import sync
-from label_studio_dav.pipeline.backend import Save, delete_backends, read_backend, read_models
+from label_studio_dav.pipeline.backend import Save, delete_backends, read_backend, read_models, saved_values
 from label_studio_dav.pipeline.context import Context, Run, holding
 from label_studio_dav.pipeline.project import read_project
+from label_studio_dav.pipeline.state import State
 from label_studio_dav.pipeline.steer import steer
 from label_studio_dav.pipeline.tabs import remove_tabs
 from label_studio_dav.pipeline.withdraw import withdraw
@@ -25,8 +26,6 @@ def connect(context: Context, project: int, backend_url: str, changes: Mapping[s
     A project that was connected before gets its earlier settings back. Returns notes on that.
     """
     studio = context.studio
-    if context.store.project(project).job(DISCONNECT).running:
-        raise InputError("That project is still being disconnected. Connect it once that has finished.")
     settings = BackendSettings(context, project)
     notes = [] if settings.backend else settings.restore()
     extra_params = settings.changed(changes)
@@ -35,7 +34,8 @@ def connect(context: Context, project: int, backend_url: str, changes: Mapping[s
     if errors := [finding for finding in findings if finding.level == "error"]:
         raise DavError(" ".join(map(str, errors)))
     url = f"{address}/{context.secret}"
-    context.store.jobs.forget(JobKey(project, DISCONNECT))
+    if not context.store.jobs.cancel(JobKey(project, DISCONNECT)):
+        raise InputError("That project is still being disconnected. Connect it once that has finished.")
     settings.save(url, extra_params)
     hooks = [hook for hook in studio.webhooks(project) if context.is_ours(hook)]
     wanted = {"url": f"{url}/webhook", "is_active": True, "send_payload": True, "send_for_all_actions": True}
@@ -87,10 +87,12 @@ def _remove_backend(context: Context, project: int) -> None:
         if error.status == 404 and project in context.store.projects():
             return
         raise
-    backends = [backend["id"] for backend in read_models(studio, project).backends if context.is_ours(backend)]
-    save.deleted = sorted({*save.deleted, *backends})
-    save.store(stored)
-    delete_backends(context, project, backends, with_webhooks=True)
+    backends = list(filter(context.is_ours, read_models(studio, project).backends))
+    ids = [backend["id"] for backend in backends]
+    if backends:  # with its settings, which the worker may not have read yet
+        written = save.written if save.was_undone(backends[0], State.load(stored)) else saved_values(backends[0])
+        Save(created_at=save.created_at, written=written, deleted=sorted({*save.deleted, *ids})).store(stored)
+    delete_backends(context, project, ids, with_webhooks=True)
 
 
 def _undo(run: Run, keep_predictions: bool, report_progress: Callable[[str], None]) -> None:

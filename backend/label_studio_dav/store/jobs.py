@@ -113,10 +113,11 @@ class Jobs:
         with self._database.writing() as connection:
             _ask(connection, key, argument=argument, retry_at=0)
 
-    def forget(self, key: JobKey) -> None:
-        """Drop a job with its result or error."""
+    def cancel(self, key: JobKey) -> bool:
+        """Drop a job with its result or error. False if it is running, and so stays."""
         with self._database.writing() as connection:
-            connection.execute(delete(jobs).where(_is(key)))
+            connection.execute(delete(jobs).where(_is(key), _is_free(time.time())))
+            return connection.execute(select(jobs.c.name).where(_is(key))).first() is None
 
     def due(self, *, passes: bool) -> dict[JobKey, bool]:
         """The passes, or the other jobs, that wait for a worker: longest unserved first, and whether each was asked."""
