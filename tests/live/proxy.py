@@ -6,6 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+from label_studio_dav.studio.server_settings import HEADER
+
 
 class Proxy:
     """Passes requests on to `target`, or to `fault(method, path, forward)` while that is set.
@@ -52,5 +54,7 @@ class Proxy:
                 request.send_response(reply.status_code)
                 request.send_header("content-type", reply.headers.get("content-type", "application/json"))
                 request.send_header("content-length", str(len(reply.content)))
+                if HEADER in reply.headers:
+                    request.send_header(HEADER, reply.headers[HEADER])
                 request.end_headers()
                 request.wfile.write(reply.content)
