@@ -47,15 +47,17 @@ def image_encoder() -> Encoder:
     return replace(simple, notes=(f"Simple image descriptors are in use, as {model!r} could not be loaded: {why}.",))
 
 
-def open_image(file: bytes, side: int) -> Image.Image:
-    """The image upright, in RGB on white, as a square of `side` pixels."""
+def open_image(file: bytes, side: int, *, square: bool = True) -> Image.Image:
+    """The image upright, in RGB on white: a square of `side` pixels, or in its own shape within one."""
     try:
         image: Image.Image = Image.open(io.BytesIO(file), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         image.draft("RGB", (side, side))  # a JPEG is then decoded at a fraction of its size
         ImageOps.exif_transpose(image, in_place=True)
-        return _square(image, side)
+        scale = min(side / max(image.size), 1)
+        fitted = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+        return _resized(image, (side, side) if square else fitted)
     except Image.DecompressionBombError:
         raise InputError(f"the image is over the limit of {MAX_PIXELS // 10**6} million pixels") from None
     except UnidentifiedImageError:
@@ -64,13 +66,13 @@ def open_image(file: bytes, side: int) -> Image.Image:
         raise InputError(f"a damaged image ({error})") from None
 
 
-def _square(image: Image.Image, side: int) -> Image.Image:
-    shrink = partial(Image.Image.resize, size=(side, side), resample=Image.Resampling.BICUBIC, reducing_gap=3)
+def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    shrink = partial(Image.Image.resize, size=size, resample=Image.Resampling.BICUBIC, reducing_gap=3)
     if image.mode.startswith(("I", "F")):  # more than 8 bits, which a plain conversion would clip to white
         levels = np.nan_to_num(np.asarray(shrink(image.convert("F")), float))
         return Image.fromarray((255 * (levels - levels.min()) / (np.ptp(levels) or 1)).astype(np.uint8)).convert("RGB")
     if image.has_transparency_data:
-        white = Image.new("RGBA", (side, side), "white")
+        white = Image.new("RGBA", size, "white")
         return Image.alpha_composite(white, shrink(image.convert("RGBA"))).convert("RGB")
     return shrink(image if image.mode in ("RGB", "L") else image.convert("RGB")).convert("RGB")
 

@@ -36,6 +36,7 @@ def read_project(run: Run) -> None:
         state.history.record_edit(old, new, run.studio.clock)
     state.project.title, state.project.label_config = project["title"] or "", project["label_config"] or "<View/>"
     state.project.overlap, state.project.model_version = project["maximum_annotations"], project["model_version"]
+    state.project.instructions = project.get("expert_instruction") or ""
     state.project.stream = Stream.model_validate(project)
     state.project.shows_predictions = project["show_collab_predictions"]
     state.project.missing = False

@@ -43,6 +43,7 @@ class ProjectState(BaseModel):
     title: str = ""
     created_at: str = ""
     label_config: str = "<View/>"
+    instructions: str = ""
     overlap: int = 1
     stream: Stream = Stream()
     model_version: str | None = None

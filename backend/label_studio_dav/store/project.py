@@ -7,7 +7,8 @@ from sqlalchemy import Row, delete, select
 from label_studio_dav.store import tables
 from label_studio_dav.store.connection import Database, batches, upsert
 from label_studio_dav.store.downloads import Downloads
-from label_studio_dav.store.jobs import DISCONNECT, PASS, Job, JobKey, Jobs
+from label_studio_dav.store.jobs import DISCONNECT, PASS, Job, JobKey, Jobs, add_requests
+from label_studio_dav.store.llm import LlmStore
 from label_studio_dav.store.mirror import Mirror
 from label_studio_dav.store.outcomes import Outcomes
 from label_studio_dav.store.overlaps import OwnOverlaps
@@ -24,6 +25,7 @@ class ProjectStore:
         self.own_overlaps = OwnOverlaps(database, project)
         self.reviews = Reviews(database, project)
         self.downloads = Downloads(database, project)
+        self.llm = LlmStore(database)
         self.database = database
 
     def get(self, name: str) -> Any:
@@ -41,6 +43,12 @@ class ProjectStore:
     def job(self, name: str = PASS, subject: str = "") -> Job:
         """One of the project's jobs, by default its pass."""
         return Jobs(self.database).get(JobKey(self.id, name, subject))
+
+    def announce(self, tasks: list[int]) -> None:
+        """Ask for a pass that takes in a model's new answers to these tasks."""
+        for part in batches(tasks):
+            with self.database.writing() as connection:
+                add_requests(connection, [{"project": self.id, "what": "answers", "task": task} for task in part])
 
     def requests(self) -> list[Row[Any]]:
         """The waiting requests, each with `id`, `what` and `task`."""

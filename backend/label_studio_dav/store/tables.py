@@ -163,6 +163,18 @@ downloads = Table(
     Column("body", LargeBinary, nullable=False),
 )
 
+# What was paid for, and so is kept for good. `store.llm` explains both.
+llm_replies = Table(
+    "llm_replies", metadata, Column("key", String(64), primary_key=True), Column("body", Json, nullable=False)
+)
+
+llm_tokens = Table(
+    "llm_tokens",
+    metadata,
+    Column("account", String(80), primary_key=True),
+    Column("tokens", BigInteger, nullable=False),
+)
+
 features = Table(
     "features", metadata, Column("key", String(64), primary_key=True), Column("value", LargeBinary, nullable=False)
 )

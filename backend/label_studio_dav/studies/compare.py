@@ -114,6 +114,7 @@ def compare(
     domain = {
         "tasks": content_of(tasks, voted) if answers.uses_content else None,
         "domain_votes": domain_votes_of(options.pop("domain_votes", None), voted),
+        "models": domain_votes_of(options.pop("models", None), voted),
         "voter": options.pop("voter", "auto"),
     }
 

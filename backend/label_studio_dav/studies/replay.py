@@ -141,7 +141,7 @@ def replay(
     scored = scored[scored.isin(chosen)]
     history = history[history["task"].isin(chosen)]
     options |= {"tasks": content_of(tasks, chosen) or chosen.to_frame(index=False)}
-    options |= {"domain_votes": domain_votes_of(options.get("domain_votes"), chosen)}
+    options |= {name: domain_votes_of(options.get(name), chosen) for name in ("domain_votes", "models")}
 
     deals = []
     rounds = int(np.clip(2_000 // len(chosen), 1, 3))
