@@ -55,7 +55,7 @@ def content_of(tasks: Tasks, keep: pd.Index) -> Content | None:
 
 
 def domain_votes_of(frame: Any, keep: pd.Index) -> Any:
-    """The caller's domain votes, or models' answers, on these tasks alone. What is not a table is left for `aggregate` to refuse."""
+    """Domain votes or models' answers on these tasks alone. What is not a table is left for `aggregate` to refuse."""
     if not isinstance(frame, pd.DataFrame):
         return frame
     return frame[(frame["task"] if "task" in frame.columns else frame.index).isin(keep)]
