@@ -8,10 +8,19 @@ from label_studio_dav.errors import DavError, InputError
 if TYPE_CHECKING:
     from label_studio_dav.aggregation import aggregate
     from label_studio_dav.certification import certify
+    from label_studio_dav.studies.compare import compare
+    from label_studio_dav.studies.replay import replay
+    from label_studio_dav.studies.simulate import simulate
 
-__all__ = ["DavError", "InputError", "aggregate", "certify"]
+__all__ = ["DavError", "InputError", "aggregate", "certify", "compare", "replay", "simulate"]
 
-_MODULES = {"aggregate": "aggregation", "certify": "certification"}
+_MODULES = {
+    "aggregate": "aggregation",
+    "certify": "certification",
+    "compare": "studies.compare",
+    "replay": "studies.replay",
+    "simulate": "studies.simulate",
+}
 
 
 def __getattr__(name: str) -> Any:

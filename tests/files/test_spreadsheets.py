@@ -185,5 +185,4 @@ def test_a_list_of_one_is_its_label_and_other_json_is_refused(save, read):
 def test_a_winner_may_be_named_by_its_side(save, read, sides, words):
     rows = "".join(f"1,{who},red,blue,{word}\n" for who, word in zip("abc", words, strict=True))
     inputs = read(save(f"id,worker,{sides},winner\n{rows}"), kind="pairwise")
-    assert inputs.rows == [(1, "a", "red", "blue", "red"), (1, "b", "red", "blue", "blue")]
-    assert "1 vote for a tie" in inputs.said
+    assert inputs.rows == [(1, who, "red", "blue", won) for who, won in zip("abc", ["red", "blue", "tie"], strict=True)]

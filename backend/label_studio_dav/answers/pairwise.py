@@ -23,6 +23,7 @@ from label_studio_dav.consensus.pairwise.fit import METHODS, TaskPairs, merge_co
 from label_studio_dav.errors import InputError
 
 MAX_RANKED = 200
+TIE = "tie"
 _BUCKET = "bucket:"
 """In a ranking, an entry that starts with this opens a bucket, so that buckets merge as items do."""
 
@@ -30,7 +31,7 @@ _BUCKET = "bucket:"
 class Pairwise(Kind):
     """An answer is `left`, `right` and the `label` of the two that won; or a ranking, as a list with the best first.
 
-    In a table, a ranking is the `label` of a row with no `left` and `right`.
+    In a table, a ranking is the `label` of a row with no `left` and `right`, and a `label` may be `tie`.
     """
 
     name = "pairwise"
@@ -101,10 +102,13 @@ class Pairwise(Kind):
                     f"Row {frame.index[row]} of `{table}` has no `left` and `right`, so its `label` must be a ranking: "
                     f"a list of up to {MAX_RANKED} different items."
                 )
-        if (wrong := ~ranked & (((label == left) == (label == right)) | no_left | no_right)).any():
+        unusable = no_left | no_right | ranked
+        left[unusable] = right[unusable] = ""
+        named = (label == left) | (label == right) | (label == TIE)
+        if (wrong := ~ranked & (unusable | (left == right) | ~named)).any():
             raise InputError(
                 f"Row {frame.index[wrong][0]} of `{table}` must have two different items as `left` and `right`, "
-                "and one of them as its `label`."
+                "and one of them as its `label`, or `tie`."
             )
         return frame.assign(label=label) if ranked.any() else frame
 
@@ -123,6 +127,7 @@ class Pairwise(Kind):
         label, left, right = (np.full(votes.n_tasks, None) for _ in range(3))
         plain = ~pairs.ranked
         label[pairs.task[plain]] = names[np.where(found.lead > 0, pairs.one, pairs.other)[plain]]
+        label[pairs.task[found.tied]] = TIE
         left[pairs.task[plain]] = names[data.left[pairs.first[plain]]]
         right[pairs.task[plain]] = names[data.right[pairs.first[plain]]]
         if ranked.any():
@@ -193,6 +198,8 @@ class Pairwise(Kind):
 
     def describe(self, answer: Answer) -> str:
         if isinstance(answer, dict):
+            if answer["label"] not in (answer["left"], answer["right"]):
+                return TIE
             return f"{'left' if answer['label'] == answer['left'] else 'right'}: {answer['label']}"
         return " > ".join(map(str, answer))
 
@@ -226,12 +233,13 @@ def _comparisons(table: VoteTable) -> tuple[PairedItems, np.ndarray, np.ndarray]
     vote = np.flatnonzero(ranked)[owner[above]]
     below = item[below]
     above = item[place[above]]
+    sign = (label[plain] == left[plain]).astype(int) - (label[plain] == right[plain])
     data = PairedItems(
         table.with_kept(),
         vote=np.append(plain, vote),
         left=np.append(item[: len(plain)], np.where(side, above, below)),
         right=np.append(item[len(plain) : 2 * len(plain)], np.where(side, below, above)),
-        sign=np.where(np.append(label[plain] == left[plain], side), 1, -1),
+        sign=np.append(sign, np.where(side, 1, -1)),
         n_items=len(names),
     )
     return data, objects(names), ranked

@@ -23,7 +23,7 @@ _KEY_ADVICE = "Name the column that identifies a task with --key, or several as 
 
 
 @dataclass(frozen=True)
-class Votes:
+class TableVotes:
     """What one table holds.
 
     Attributes:
@@ -64,12 +64,12 @@ def table_data(table: Table, task: str, leave_out: Sequence[str] = ()) -> pd.Dat
     return frame.set_axis(pd.Index(tasks, name="task")) if first.all() else frame[first].set_axis(tasks[first])
 
 
-def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None) -> Votes:
+def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None) -> TableVotes:
     """The votes in a table. With an `owner`, a table that names no annotator holds that one's votes."""
     task = task_column(table, options, strict=True) if options.key else _usual_task(table, kind)
     annotator = table.require([options.annotator]) if options.annotator else table.find(ANNOTATOR)
     if table.frame.empty:
-        return Votes(pd.DataFrame())
+        return TableVotes(pd.DataFrame())
     one_cell = kind.columns == ("label",) or _regions_in_cells(table, kind, options)
     named = table.find([options.control] if options.control else LABEL)
     if one_cell and (options.annotators or not (annotator or (owner and named))):
@@ -121,7 +121,7 @@ def _numbered(table: Table, answers: Sequence[str]) -> Table:
 
 def _by_row(
     table: Table, kind: Kind, task: str | None, annotator: str | None, owner: str | None, options: ReadOptions
-) -> Votes:
+) -> TableVotes:
     notes: list[str] = []
     keys = [*filter(None, [task, annotator])]
     others = [column for column in table.frame if column not in (*keys, *options.key_parts)]
@@ -143,7 +143,7 @@ def _by_row(
     if (kind.columns == ("label",) or "regions" in frame) and not answered.any():
         frame = frame.iloc[:0]
     data = table_data(table, task, [*keys, *used]) if task and set(others) - set(used) else None
-    return Votes(_ticks_together(frame, table, kind, used), notes, data, by_row=by_row)
+    return TableVotes(_ticks_together(frame, table, kind, used), notes, data, by_row=by_row)
 
 
 def read_gold(table: Table, kind: Kind, options: ReadOptions) -> pd.DataFrame:
@@ -226,10 +226,10 @@ def _answers(
     if kind.columns == ("label",):
         table = with_blanks(table, [sources["label"]], options, notes)
     frame = pd.DataFrame({name: read_values(table, at, kind, options, notes, name) for name, at in sources.items()})
-    return with_winners(frame, sources, notes) if "left" in frame else frame, list(sources.values())
+    return with_winners(frame, sources) if "left" in frame else frame, list(sources.values())
 
 
-def _by_column(table: Table, kind: Kind, task: str | None, options: ReadOptions) -> Votes | None:
+def _by_column(table: Table, kind: Kind, task: str | None, options: ReadOptions) -> TableVotes | None:
     """The votes in a table with a row a task; None if no two columns look like annotators."""
     notes: list[str] = []
     columns = [table.require([name]) for name in options.annotators]
@@ -253,17 +253,17 @@ def _by_column(table: Table, kind: Kind, task: str | None, options: ReadOptions)
         table = _numbered(table, columns)
         notes.append(f"{table.name}: no column names the task, so each row is one. Name a column with --key.")
     frame = _stacked(table, kind, task or "task", columns, options, notes)
-    return Votes(frame, notes, table_data(table, task or "task", columns), wide=True, by_row=by_row)
+    return TableVotes(frame, notes, table_data(table, task or "task", columns), wide=True, by_row=by_row)
 
 
-def _by_respondent(table: Table, kind: Kind, annotator: str, options: ReadOptions) -> Votes | None:
+def _by_respondent(table: Table, kind: Kind, annotator: str, options: ReadOptions) -> TableVotes | None:
     """The votes in a table with a row an annotator and a column a task, as a survey has them."""
     unique = cells.names(table, annotator).is_unique
     if not (unique and (columns := wide.annotator_columns(table, annotator, reader_for(kind), options))):
         return None
     notes = [f"{table.name}: a row is an annotator, and the tasks are the columns {listed(columns, 12)}."]
     frame = _stacked(table, kind, annotator, columns, options, notes)
-    return Votes(frame.assign(task=frame["annotator"], annotator=frame["task"]), notes)
+    return TableVotes(frame.assign(task=frame["annotator"], annotator=frame["task"]), notes)
 
 
 def _stacked(

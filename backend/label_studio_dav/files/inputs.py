@@ -17,7 +17,7 @@ from label_studio_dav.files import cells, platforms, shapes, task_data
 from label_studio_dav.files.answers import read_gold, read_ids, task_column
 from label_studio_dav.files.exports import keyed_tasks, merge_exports
 from label_studio_dav.files.formats import recognised
-from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.media import FileFetcher
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.output import PROBABILITY
@@ -139,7 +139,7 @@ def _read_votes(
     sources: list[Source], paths: list[Path], config: Config | None, options: ReadOptions, notes: list[str]
 ) -> Inputs:
     question = choose_question(config, _usual_control(sources, config, options, notes)) if config else None
-    reports = [source for source in sources if isinstance(source, Report)]
+    reports = [source for source in sources if isinstance(source, PlatformTable)]
     column = platforms.choose_column(reports, options) if reports else question.name if question else None
     shown_kind = None if question or options.kind or not reports else platforms.infer_kind(reports, column or "")
     kind = question.kind if question else KINDS[options.kind or shown_kind or "choice"]
@@ -198,7 +198,7 @@ def _add_tasks(inputs: Inputs, file: Table | Export, options: ReadOptions) -> No
 
 
 def _add_gold(inputs: Inputs, file: Source, options: ReadOptions) -> None:
-    if isinstance(file, Report):
+    if isinstance(file, PlatformTable):
         votes = platforms.read_report(file, platforms.choose_column([file], options), inputs.kind, options, "gold")
         file = Table(file.table.path, votes.frame.drop(columns="annotator", errors="ignore").dropna())
         file = replace(file, frame=file.frame.rename(columns={"regions": "label"}))

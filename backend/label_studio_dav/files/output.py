@@ -105,7 +105,7 @@ def write_table(
             notes.extend(_WRITERS[format](whole, stream) or ())
 
     if isinstance(target, Path):
-        _replace(target, write)
+        replace_file(target, write)
     else:
         write(target)
     return notes
@@ -117,7 +117,8 @@ def _known(format: str) -> str:
     return format.lower()
 
 
-def _replace(path: Path, write: Callable[[BinaryIO], None]) -> None:
+def replace_file(path: Path, write: Callable[[BinaryIO], None]) -> None:
+    """Write a file, and put it in place of any old one only once it is whole."""
     final = path.resolve()
     draft = final.with_name(f".{secrets.token_hex(6)}.part")
     try:

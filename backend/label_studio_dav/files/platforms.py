@@ -8,8 +8,8 @@ import pandas as pd
 
 from label_studio_dav.answers.kind import Kind
 from label_studio_dav.files import cells, shapes
-from label_studio_dav.files.answers import Votes, read_gold, read_votes
-from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.answers import TableVotes, read_gold, read_votes
+from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.table import Table, listed
 from label_studio_dav.files.values import reader_for
@@ -19,7 +19,7 @@ _REMARK = re.compile(r"comment|feedback|remark|notes?$", re.IGNORECASE)
 _MOST_CLASSES = 30
 
 
-def choose_column(reports: Sequence[Report], options: ReadOptions) -> str:
+def choose_column(reports: Sequence[PlatformTable], options: ReadOptions) -> str:
     """The one question that `--control` names, or that is no box for remarks."""
     if options.control:
         return reports[0].table.require([options.control])
@@ -31,7 +31,7 @@ def choose_column(reports: Sequence[Report], options: ReadOptions) -> str:
     return questions[0]
 
 
-def infer_kind(reports: Sequence[Report], column: str) -> str:
+def infer_kind(reports: Sequence[PlatformTable], column: str) -> str:
     """The kind that the platform states, or that the answers show."""
     first = reports[0]
     given = pd.concat([_answers(report, column) for report in reports if column in report.table.frame])
@@ -48,7 +48,7 @@ def infer_kind(reports: Sequence[Report], column: str) -> str:
     return kind
 
 
-def _answers(report: Report, column: str) -> pd.Series:
+def _answers(report: PlatformTable, column: str) -> pd.Series:
     """The column as text, with JSON where the platform has its own way to write several labels."""
     text = cells.as_text(report.table.frame[column]).str.strip()
     plain = text[[cells.structure(cell) is None for cell in text]]
@@ -60,7 +60,7 @@ def _answers(report: Report, column: str) -> pd.Series:
     return text
 
 
-def read_report(report: Report, column: str, kind: Kind, options: ReadOptions, owner: str) -> Votes:
+def read_report(report: PlatformTable, column: str, kind: Kind, options: ReadOptions, owner: str) -> TableVotes:
     """The votes on the question in `column`, and the gold for it, which somebody picked by hand."""
     table, notes = report.table, [f"Read as results from {report.platform}, with the answers in {column!r}."]
     golden = report.gold.get(column := table.require([column]))

@@ -10,17 +10,17 @@ import pandas as pd
 from label_studio_dav.answers.kind import Kind
 from label_studio_dav.errors import InputError
 from label_studio_dav.files import cells, platforms
-from label_studio_dav.files.answers import Votes, read_votes
+from label_studio_dav.files.answers import TableVotes, read_votes
 from label_studio_dav.files.exports import file_names
 from label_studio_dav.files.formats import label_studio, recognised
-from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.reading import files_in, read_sheets, several_sheets
 from label_studio_dav.files.table import ANNOTATOR, LABEL, Export, Table, listed, spelling
 from label_studio_dav.files.wide import is_verdict
 from label_studio_dav.studio.config import Config
 
-Source = Table | Report | Export
+Source = Table | PlatformTable | Export
 
 
 def open_sources(
@@ -66,12 +66,12 @@ def _a_sheet_each(tables: list[Table], options: ReadOptions, notes: list[str]) -
     return people
 
 
-def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, options: ReadOptions) -> list[Votes]:
+def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, options: ReadOptions) -> list[TableVotes]:
     """The votes in the sources that are no exports. `column` is the question, where a platform or a config has one."""
-    paths = [(source.table if isinstance(source, Report) else source).path for source in sources]
+    paths = [(source.table if isinstance(source, PlatformTable) else source).path for source in sources]
     found, tables = [], []
     for source, name in zip(sources, file_names(paths), strict=True):
-        if isinstance(source, Report):
+        if isinstance(source, PlatformTable):
             found.append(platforms.read_report(source, column or "", kind, options, source.table.sheet or name))
         elif isinstance(source, Table):
             owner = name if source.sheet is None else source.sheet if len(set(paths)) == 1 else f"{name}:{source.sheet}"
@@ -85,7 +85,7 @@ def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, optio
     return found
 
 
-def _require_same_rows(tables: list[tuple[Table, Votes]]) -> None:
+def _require_same_rows(tables: list[tuple[Table, TableVotes]]) -> None:
     """Tables with no column for the task are matched row by row, which holds only if they list the same things."""
     for table, votes in tables[1:]:
         first, ours, theirs = tables[0][0], tables[0][1].data, votes.data

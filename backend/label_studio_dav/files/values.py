@@ -6,11 +6,11 @@ from dataclasses import replace
 import pandas as pd
 
 from label_studio_dav.answers.kind import Kind
+from label_studio_dav.answers.pairwise import TIE
 from label_studio_dav.files import cells, shapes
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.table import STRING, Table, spelling
 from label_studio_dav.files.wide import Reader
-from label_studio_dav.plurals import count
 
 _READERS: dict[str, Reader] = {"number": cells.numbers, "text": cells.verbatim, "multi": cells.lists}
 _COORDINATES = ("start", "end", "x1", "y1", "x2", "y2", "rotation", "image_width", "image_height")
@@ -106,8 +106,8 @@ def with_blanks(table: Table, columns: Sequence[str], options: ReadOptions, note
     return table.with_columns({column: filled[column].mask(text[column] == "", blank) for column in columns})
 
 
-def with_winners(frame: pd.DataFrame, sources: Mapping[str, str], notes: list[str]) -> pd.DataFrame:
-    """Comparisons with the winning item as `label`, where that names its side or its column."""
+def with_winners(frame: pd.DataFrame, sources: Mapping[str, str]) -> pd.DataFrame:
+    """Comparisons with the winning item or `tie` as `label`, where that names a side, a column or a draw."""
     label = frame["label"]
     named = ((label == frame["left"]) | (label == frame["right"])).fillna(False)
     if named.all():
@@ -116,6 +116,4 @@ def with_winners(frame: pd.DataFrame, sources: Mapping[str, str], notes: list[st
     for side, words in _SIDE_WORDS.items():
         spelled = [cell for cell in said.dropna().unique() if spelling(cell) in (*words, spelling(sources[side]))]
         label = label.mask(said.isin(spelled), frame[side])
-    if (tied := said.str.fullmatch(_TIE).fillna(False)).any():
-        notes.append(f"Left out: {count(int(tied.sum()), 'vote')} for a tie.")
-    return frame.assign(label=label.mask(tied))
+    return frame.assign(label=label.mask(said.str.fullmatch(_TIE).fillna(False), TIE))

@@ -16,6 +16,7 @@ from label_studio_dav.answers.kind import Answer, Kind
 from label_studio_dav.consensus.classification.registry import METHODS
 from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.errors import InputError
+from label_studio_dav.interop import as_domain_votes, as_tables
 from label_studio_dav.studies.report import Report
 from label_studio_dav.studies.sample import Tasks, content_of, domain_votes_of, draw, sampling_note, scoring_gold
 
@@ -82,7 +83,7 @@ def compare(
     votes: pd.DataFrame,
     tasks: Tasks = None,
     *,
-    gold: pd.DataFrame | None = None,
+    gold: pd.DataFrame | pd.Series | None = None,
     kind: str = "choice",
     methods: Iterable[str] | None = None,
     max_tasks: int = MAX_TASKS,
@@ -96,14 +97,16 @@ def compare(
     Raises:
         InputError: As `aggregate` does, or if there are no votes.
     """
-    votes, total = _sampled(votes, gold, max_tasks)
-    checked = aggregate(votes, gold=gold, kind=kind, classes=options.get("classes"))
+    options["domain_votes"] = as_domain_votes(options.get("domain_votes"), votes, tasks, options.get("classes"))
+    votes, gold_table, kind = as_tables(votes, gold, kind)
+    votes, total = _sampled(votes, gold_table, max_tasks)
+    checked = aggregate(votes, gold=gold_table, kind=kind, classes=options.get("classes"))
     answers = KINDS[kind]
     voted = checked.labels.index[checked.labels["votes"] > 0]
     if voted.empty:
         raise InputError("There are no votes to compare the methods on.")
     truth = answers.answers(checked)
-    scored, notes = scoring_gold(gold, checked.labels)
+    scored, notes = scoring_gold(gold_table, checked.labels)
 
     alpha0 = options.pop("alpha0", "auto")
     current = options.pop("method", "auto")

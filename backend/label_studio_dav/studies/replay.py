@@ -12,6 +12,7 @@ from label_studio_dav.answers import KINDS
 from label_studio_dav.answers.choice import Choice
 from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.errors import InputError
+from label_studio_dav.interop import as_domain_votes, as_tables
 from label_studio_dav.studies.report import Report
 from label_studio_dav.studies.sample import (
     ENOUGH,
@@ -101,7 +102,7 @@ def replay(
     votes: pd.DataFrame,
     tasks: Tasks = None,
     *,
-    gold: pd.DataFrame | None = None,
+    gold: pd.DataFrame | pd.Series | None = None,
     max_tasks: int = MAX_TASKS,
     progress: Callable[[str], None] | None = None,
     **options: Any,
@@ -114,12 +115,14 @@ def replay(
     Raises:
         InputError: As `aggregate` does, or if there is nothing to score against.
     """
-    if not isinstance(KINDS.get(kind := options.get("kind", "choice")), Choice):
+    options["domain_votes"] = as_domain_votes(options.get("domain_votes"), votes, tasks, options.get("classes"))
+    votes, gold_table, kind = as_tables(votes, gold, options.get("kind", "choice"))
+    if not isinstance(KINDS.get(kind), Choice):
         raise InputError(f"A replay needs single choices, not answers of kind {kind!r}.")
-    known = aggregate(votes, gold=gold, kind=kind, method="majority", classes=options.get("classes")).labels
+    known = aggregate(votes, gold=gold_table, kind=kind, method="majority", classes=options.get("classes")).labels
     history = _history(votes)
     voted = known.index[known["votes"] > 0]
-    with_gold, notes = scoring_gold(gold, known)
+    with_gold, notes = scoring_gold(gold_table, known)
     # A vote that began from a prefill leans toward our model, so it cannot be the reference.
     blind = history["task"][history["shown"].isna()] if "shown" in history else history["task"]
     with_spare = known.index[(known["votes"] > 1) & known.index.isin(blind)]

@@ -21,7 +21,7 @@ _FOREST_TASKS = 2_500
 
 
 def simulate(
-    truth: pd.DataFrame,
+    truth: pd.DataFrame | pd.Series,
     confusions: pd.DataFrame | None = None,
     *,
     reliability: float = 0.7,
@@ -31,7 +31,7 @@ def simulate(
     """Configuration A: `overlap` votes on each task, from annotators who are all alike.
 
     Args:
-        truth: `task` and `label`.
+        truth: `task` and `label`, or a Series of labels by task.
         confusions: From `forest_confusions`. Mistakes follow it, and without it are spread evenly.
         reliability: How often a vote is right.
     """
@@ -139,7 +139,7 @@ def measured_tasks(truth: pd.DataFrame) -> pd.Index:
     return draw(tasks, tasks, MAX_TASKS)
 
 
-def _labels(truth: pd.DataFrame) -> tuple[pd.Series, pd.Index]:
+def _labels(truth: pd.DataFrame | pd.Series) -> tuple[pd.Series, pd.Index]:
     """Each labelled task's class, in order of task, and the classes."""
     result = aggregate(pd.DataFrame(), gold=truth, method="majority")
     if result.probabilities is None or len(classes := result.probabilities.columns) < 2:

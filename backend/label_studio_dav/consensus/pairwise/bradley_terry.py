@@ -13,7 +13,7 @@ _RIDGE = 1e-3
 
 def bradley_terry(data: PairedItems) -> ItemScores:
     """The likeliest scores. There must be a comparison."""
-    weight = data.weight
+    weight = data.weight * np.abs(data.sign)
     winner, loser = np.where(data.sign > 0, (data.left, data.right), (data.right, data.left))
     met, result = np.unique(winner * data.n_items + loser, return_inverse=True)
     winner, loser = np.divmod(met, data.n_items)

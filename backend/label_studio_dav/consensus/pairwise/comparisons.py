@@ -15,7 +15,7 @@ _GOLD_VOTES = 3.0
 
 @dataclass(frozen=True)
 class PairedItems:
-    """One entry for each two items that a vote put in order. `sign` is 1 where the left one won, and -1 otherwise."""
+    """One entry for each two items that a vote compared. `sign` is 1 if the left won, -1 if the right, 0 for a tie."""
 
     votes: Votes
     vote: np.ndarray

@@ -65,6 +65,7 @@ class Preferences:
     """The consensus. `lead` is that of each pair's `one` over its `other`: from 1 to 2 if it wins, or the negative."""
 
     lead: np.ndarray
+    tied: np.ndarray
     score: np.ndarray
     estimates: TaskEstimates
     annotators: dict[str, np.ndarray]
@@ -96,7 +97,8 @@ def merge_comparisons(
     by_score = ((method != "auto") & ~votes.is_gold[pairs.task]) | (np.abs(odds) < 1e-9)
     wins = np.where(by_score, score[pairs.one] >= score[pairs.other], odds > 0)
     right = expit(np.where(wins, odds, -odds)) * (1 - _SHARED_TASTE * (1 - accuracy[-1]))
-    against = group_sum(data.vote, (sign > 0) != wins[pair], len(votes))
+    tied, right = _with_ties(data, pairs, right)
+    against = group_sum(data.vote, sign != (np.where(wins, 1, -1) * ~tied)[pair], len(votes))
     estimates = estimate_tasks(
         votes,
         state,
@@ -106,7 +108,18 @@ def merge_comparisons(
         conflict=votes.by_task(against) > 0,
         kept=votes.accepted,
     )
-    return Preferences(np.where(wins, 1, -1) * (1 + right), score, estimates, {"accuracy": accuracy, **columns})
+    return Preferences(np.where(wins, 1, -1) * (1 + right), tied, score, estimates, {"accuracy": accuracy, **columns})
+
+
+def _with_ties(data: PairedItems, pairs: TaskPairs, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which pairs the gold or most votes call a tie, and the chance that each pair's label is `right`."""
+    votes = data.votes
+    counts = votes.by_expert[data.vote] | ~votes.is_gold[votes.task[data.vote]]
+    ties = pairs.sum(counts & (data.sign == 0))
+    size = pairs.sum(counts)
+    tied = 2 * ties > size
+    chance = (ties + 1) / (size + 2) * (ties > 0)  # the rule of succession
+    return tied, np.where(tied, chance, right * (1 - chance))
 
 
 def rank_items(pairs: TaskPairs, lead: np.ndarray, n_items: int) -> tuple[np.ndarray, np.ndarray]:
@@ -175,7 +188,7 @@ def _pair_odds(
     pair = pairs.of_comparison
     who = votes.annotator[data.vote]
     size = pairs.sum(data.discount).round(9)
-    checked = ((size > 1) | (prior != 0))[pair] / np.bincount(data.vote)[data.vote]
+    checked = ((size > 1) | (prior != 0))[pair] * np.abs(sign) / np.bincount(data.vote)[data.vote]
     trials = group_sum(data.vote, checked, len(votes))
     # Comparisons on other tasks check a vote as well as a second vote does.
     company = replace(votes, task=np.zeros(len(votes), np.int64), gold=np.full(1, NONE))

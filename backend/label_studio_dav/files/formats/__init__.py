@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from label_studio_dav.files.formats import appen, doccano, label_studio_flat, mturk, potato, prodigy, toloka
-from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.table import Export, Table
 from label_studio_dav.studio.config import Config
 
-FORMATS: tuple[Callable[[Table], Report | None], ...] = (
+FORMATS: tuple[Callable[[Table], PlatformTable | None], ...] = (
     mturk.read,
     toloka.read,
     appen.read,
@@ -18,7 +18,7 @@ FORMATS: tuple[Callable[[Table], Report | None], ...] = (
 )
 
 
-def recognised(table: Table, options: ReadOptions, config: Config | None) -> Table | Report | Export:
+def recognised(table: Table, options: ReadOptions, config: Config | None) -> Table | PlatformTable | Export:
     """A table as the tool that wrote it means it, or else as it is."""
     if options.annotators or table.frame.empty:
         return table

@@ -1,11 +1,11 @@
 """The full report of Appen, once Figure Eight and CrowdFlower: a row a judgment, after columns that start with `_`."""
 
 from label_studio_dav.files import cells
-from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.table import Table
 
 
-def read(table: Table) -> Report | None:
+def read(table: Table) -> PlatformTable | None:
     """Tainted judgments come from people who failed the test questions, whose answers are in the `_gold` columns."""
     frame = table.frame
     task, worker = table.find(["_unit_id"]), table.find(["_worker_id"])
@@ -19,7 +19,7 @@ def read(table: Table) -> Report | None:
     varies = frame[own].apply(cells.as_text).groupby(cells.as_text(frame[task])).nunique().max() > 1
     answers = [column for column in own if column in gold or varies[column]] or own[:1]
     retired = cells.lowered(table, "_golden") == "false"
-    return Report(
+    return PlatformTable(
         "Appen",
         table.with_columns({column: cells.as_text(frame[column]).mask(retired, "") for column in gold.values()}),
         [task],

@@ -5,14 +5,14 @@ from typing import Any
 import pandas as pd
 
 from label_studio_dav.files import cells
-from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.table import ANNOTATOR, Table
 
 _SHOWN = ("text", "data", "filename")
 _ANSWERS = ("label", "labels", "cats", "entities", "bbox", "segmentation")
 
 
-def read(table: Table) -> Report | None:
+def read(table: Table) -> PlatformTable | None:
     """An empty list is no vote, since a member who never opened the example has one too."""
     if "annotations" in table.frame and "annotation_approver" in table.frame:
         table = _by_user(table)
@@ -30,7 +30,7 @@ def read(table: Table) -> Report | None:
     )
     if cells.filled(table, "relations").any():
         notes.append("The relations between spans are left out.")
-    return Report(
+    return PlatformTable(
         "doccano",
         table.with_columns({name: column.replace("[]", "") for name, column in answers.items()}),
         ["id"],

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from label_studio_dav.files import cells
-from label_studio_dav.files.formats.report import Report, aliased, prefixed
+from label_studio_dav.files.formats.platform_table import PlatformTable, aliased, prefixed
 from label_studio_dav.files.table import Table
 
 
-def read(table: Table) -> Report | None:
+def read(table: Table) -> PlatformTable | None:
     """Rejected assignments are no votes, nor are those that the requester has marked in `Reject`."""
     task, worker = table.find(["HITId"]), table.find(["WorkerId"])
     if not (task and worker and prefixed(table, "Answer.")):
@@ -18,7 +18,7 @@ def read(table: Table) -> Report | None:
     table = table.with_columns({at: cells.as_text(table.frame[at]).replace("{}", "") for at in answers.values()})
     inputs = prefixed(table, "Input.")
     rejected = (cells.lowered(table, "AssignmentStatus") == "rejected") | (cells.lowered(table, "Reject") != "")
-    return Report(
+    return PlatformTable(
         "MTurk",
         aliased(table, inputs, {name.partition(".")[0]: column for name, column in answers.items()}, answers),
         [task],

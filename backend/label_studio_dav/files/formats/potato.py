@@ -3,13 +3,13 @@
 import pandas as pd
 
 from label_studio_dav.files import cells
-from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.table import ANNOTATOR, Table
 
 _TYPED = ("text_box", "slider")
 
 
-def read(table: Table) -> Report | None:
+def read(table: Table) -> PlatformTable | None:
     """A label is chosen where its column holds anything."""
     questions: dict[str, dict[str, str]] = {}
     for column in table.frame:
@@ -20,7 +20,9 @@ def read(table: Table) -> Report | None:
         return None
     answers = {question: _answers(table, question, labels) for question, labels in questions.items()}
     shown = [name for name in ["displayed_text"] if name in table.frame]
-    return Report("Potato", table.with_columns(answers), [task], table.find(ANNOTATOR), list(answers), shown, shown)
+    return PlatformTable(
+        "Potato", table.with_columns(answers), [task], table.find(ANNOTATOR), list(answers), shown, shown
+    )
 
 
 def _answers(table: Table, question: str, labels: dict[str, str]) -> pd.Series:

@@ -1,7 +1,7 @@
 """Prodigy's `db-out`: a record an answer. `answer` is the button that was pressed, and only sometimes the label."""
 
 from label_studio_dav.files import cells
-from label_studio_dav.files.formats.report import Report
+from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.table import Table
 
 _BINARY_VIEWS = ("classification", "ner", "spans", "pos", "dep", "text", "image", "html", "audio", "diff", "compare")
@@ -10,7 +10,7 @@ _TEXTS = ("user_input", "transcript")
 _SHOWN = ("text", "image", "audio")
 
 
-def read(table: Table) -> Report | None:
+def read(table: Table) -> PlatformTable | None:
     """As in Prodigy's own review: a binary question is its task hash, and any other its input, where accepted."""
     frame = table.frame
     if "answer" not in frame or not (hashes := [name for name in ("_input_hash", "_task_hash") if name in frame]):
@@ -27,7 +27,7 @@ def read(table: Table) -> Report | None:
         pairs = frame[["id", key]].map(str).drop_duplicates()
         key = "id" if (pairs.nunique() == len(pairs)).all() else key
     several = cells.lowered(table, "config").str.contains('"choice_style": "multiple"').any()
-    return Report(
+    return PlatformTable(
         "Prodigy",
         table,
         [key],

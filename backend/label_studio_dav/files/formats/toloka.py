@@ -3,11 +3,11 @@
 import pandas as pd
 
 from label_studio_dav.files import cells
-from label_studio_dav.files.formats.report import Report, aliased, prefixed
+from label_studio_dav.files.formats.platform_table import PlatformTable, aliased, prefixed
 from label_studio_dav.files.table import Table
 
 
-def read(table: Table) -> Report | None:
+def read(table: Table) -> PlatformTable | None:
     """Only submitted and approved work counts. Without a task id, which is optional, the inputs identify a task."""
     inputs, outputs, golden = (prefixed(table, prefix) for prefix in ("INPUT:", "OUTPUT:", "GOLDEN:"))
     if not (outputs and (worker := table.find(["ASSIGNMENT:worker_id"]))):
@@ -15,7 +15,7 @@ def read(table: Table) -> Report | None:
     table = table.with_columns({at: _as_json(table.frame[at]) for at in (*outputs.values(), *golden.values())})
     task = table.find(["ASSIGNMENT:task_id"])
     status = cells.lowered(table, "ASSIGNMENT:status")
-    return Report(
+    return PlatformTable(
         "Toloka",
         aliased(table, inputs, outputs),
         [task] if task else list(inputs.values()),

@@ -10,7 +10,7 @@ from label_studio_dav.files.table import Table
 
 
 @dataclass(frozen=True)
-class Report:
+class PlatformTable:
     """A platform's table, with a row an answer, and what its columns are. Options overrule these.
 
     Attributes:
