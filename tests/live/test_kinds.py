@@ -56,7 +56,7 @@ def answers(result):
 def project(site, service):
     project = site.project(WITH_DATE, title="Simulated answers of every kind")
     project.mixed, project.empty, *project.agreed = project.add(
-        [DATA] * 14, [CROWD, [UNTOUCHED] * 3, *[[ANSWERED] * 3] * 12]
+        [DATA] * 22, [CROWD, [UNTOUCHED] * 3, *[[ANSWERED] * 3] * 20]
     )
     service.connect(project)
     return project

@@ -8,6 +8,7 @@ import pandas as pd
 
 from label_studio_dav.answers.kind import Answer, Kind
 from label_studio_dav.pipeline.evidence import Evidence
+from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.annotators import annotator_figures
 from label_studio_dav.reports.comparisons import Comparisons
@@ -30,7 +31,7 @@ def project_report(
     report_progress("Reading the votes")
     evidence = Evidence(stored, state, stored.tasks.pages())
     delivered, guesses = delivered_answers(stored, list(evidence.briefs))
-    fitted = (stored.get("fit") or {}).get("controls", {})
+    prefills = {name: control.model_dump()["prefills"] for name, control in FitSummary.load(stored).controls.items()}
     controls = {}
     for name, ballots in evidence.ballots.items():
         report_progress(f"Comparing the votes on {name}")
@@ -45,7 +46,7 @@ def project_report(
             "furthest": _furthest(compared),
             "majority": _against_majority(compared, delivered.get(name, {}), ballots.gold),
             "unknown_labels": ballots.unknown_labels.most_common(50),
-            "annotators": annotator_figures(compared, guesses.get(name, {}), fitted.get(name, {}).get("prefills", {})),
+            "annotators": annotator_figures(compared, guesses.get(name, {}), prefills.get(name, {})),
         }
     return {"controls": controls}
 

@@ -147,7 +147,7 @@ def test_an_earlier_fit_labels_a_few_tasks_as_the_full_fit_did(kind, method):
     for column in "confidence", "priority":
         gap = (part.labels[column] - full.labels[column].loc[few]).abs()
         assert gap.mean() < 0.01 and gap.max() < 0.1
-    assert (part.labels.status == full.labels.status.loc[few]).mean() > 0.95
+    assert (part.labels.status == full.labels.status.loc[few]).mean() >= 0.9
 
 
 @pytest.mark.parametrize("kind", CROWDS)

@@ -6,7 +6,7 @@ counts -1 / (classes - 1). An annotator's message is divided by their workload, 
 Example:
     >>> from label_studio_dav import aggregate
     >>> import pandas as pd
-    >>> votes = pd.DataFrame({"task": [1, 1, 1, 2, 2, 2], "annotator": list("abcabc"), "label": list("xxyyyy")})
+    >>> votes = pd.DataFrame({"task": [1, 1, 1, 2, 2, 2], "annotator": list("abcabc"), "label": list("xxxyyy")})
     >>> aggregate(votes, method="kos").labels.label.tolist()
     ['x', 'y']
 """
