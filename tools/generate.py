@@ -27,6 +27,7 @@ from label_studio_dav.settings import Environment, ProjectSettings
 from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import CONSENSUS, PREFILL
 from label_studio_dav.web import metrics
+from label_studio_dav.web.api import PATH as API_PATH
 from label_studio_dav.web.app import create_app
 from label_studio_dav.web.backend import EVENTS, TRAIN_ACTION
 from tools.status_fields import MEANINGS
@@ -101,9 +102,10 @@ def _endpoints(context: Context) -> Iterator[dict[str, str]]:
     no_queue: Any = None
     app = create_app(context, Scheduler(context, no_queue))
     for rule in sorted(app.url_map.iter_rules(), key=lambda rule: (context.secret in rule.rule, rule.rule)):
-        if context.secret in rule.rule or rule.rule == "/health":
+        if context.secret in rule.rule or rule.rule == "/health" or rule.rule.startswith(f"{API_PATH}/projects"):
             for method in sorted((rule.methods or set()) - {"HEAD", "OPTIONS"}):
                 path, about = rule.rule.replace(context.secret, "{secret}"), app.view_functions[rule.endpoint].__doc__
+                path = re.sub("<.*:project>", "{project}", path)
                 yield {"method": method, "path": path, "description": inspect.cleandoc(about or "")}
 
 

@@ -18,6 +18,11 @@ def percent(share: float | None, digits: int = 0) -> str:
     return f"{min(shown, 100 - 10**-digits if share < 1 else shown) + 0:.{digits}f}%".replace("-", "−")
 
 
+def figure(number: float | None, digits: int = 2) -> str:
+    """A number with a fixed number of decimals."""
+    return UNKNOWN if number is None else f"{number:,.{digits}f}".replace("-", "−")
+
+
 def lower_bound(share: float) -> str:
     """A share that is never rounded up."""
     return percent(math.floor(round(1000 * share, 6)) / 1000, 1)

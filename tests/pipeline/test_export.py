@@ -42,7 +42,8 @@ def project(context):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_one_row_a_task_in_every_format(context, project, tmp_path, format):
-    assert export_project(context, 1, tmp_path / f"labels.{format}") == (3, [])
+    rows, notes = export_project(context, 1, tmp_path / f"labels.{format}")
+    assert (rows, ["apostrophe" in note for note in notes]) == (3, [True] * (format in ("csv", "tsv")))
     table = READERS[format](tmp_path / f"labels.{format}").set_index("task")
     assert table["label"].fillna("").tolist() == ["dog", "cat", ""]
     assert table["votes"].tolist() == [3, 1, 0]
@@ -79,9 +80,9 @@ def test_a_decision_made_just_before_is_waited_for_or_named_as_missing(context, 
         assert "are missing" in export_project(context, 1, tmp_path / "labels.csv")[1][0]
     worker = threading.Timer(0.3, work)
     worker.start()
-    assert export_project(context, 1, tmp_path / "labels.csv") == (3, [])
+    assert export_project(context, 1, tmp_path / "labels.xlsx") == (3, [])
     worker.join()
-    assert pd.read_csv(tmp_path / "labels.csv").loc[0, ["label", "source"]].tolist() == ["bird", "gold"]
+    assert pd.read_excel(tmp_path / "labels.xlsx").loc[0, ["label", "source"]].tolist() == ["bird", "gold"]
 
 
 def test_each_control_has_its_columns(context, tmp_path):
@@ -95,3 +96,12 @@ def test_each_control_has_its_columns(context, tmp_path):
     assert (row["label.label"], row["stars.label"], row["better.label"]) == ("dog", 2, "Short answer 1")
     assert (row["tags.label"], row["boxes.label"][0]["label"]) == (["asleep", "indoor"], "Ball")
     assert row["probability_label.dog"] > 0.5
+
+
+def test_from_another_data_folder_commands_name_it_and_fail(tmp_path):
+    for arguments in ["status", "--json"], ["export", "1", "-o", "-"]:
+        ran = subprocess.run(
+            [*COMMAND, *arguments], env={"DAV_DATA_DIR": str(tmp_path)}, capture_output=True, text=True
+        )
+        assert (ran.returncode, ran.stdout) == (1, "")
+        assert str(tmp_path) in ran.stderr and "DAV_DATA_DIR" in ran.stderr and "connect" not in ran.stderr

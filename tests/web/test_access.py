@@ -31,7 +31,15 @@ def console(tmp_path):
 
 
 def routes(app, method):
-    values = {"project": 1, "task": 1, "position": 0, "who": "1", "change": "exclude", "study": "replay"}
+    values = {
+        "project": 1,
+        "task": 1,
+        "position": 0,
+        "who": "1",
+        "change": "exclude",
+        "study": "replay",
+        "format": "html",
+    }
     return [
         rule.build({name: values[name] for name in rule.arguments})[1]
         for rule in app.url_map.iter_rules()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from label_studio_dav.cli import aggregate, demo, export, projects, service, status, studies
+from label_studio_dav.cli import aggregate, demo, export, gold, projects, report, service, status, studies
 from label_studio_dav.errors import DavError
 
 app = typer.Typer(
@@ -26,7 +26,10 @@ for command in (
     projects.studio_settings,
     status.status,
     projects.audit,
+    gold.gold,
     export.export,
+    report.report,
+    report.api_token,
     aggregate.aggregate,
     studies.replay,
     studies.compare,

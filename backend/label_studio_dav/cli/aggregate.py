@@ -154,6 +154,7 @@ def _annotations(inputs: "Inputs", result: "Result") -> "dict[Any, list[Item]] |
 
 
 def _summary(inputs: "Inputs", result: "Result") -> list[str]:
+    from label_studio_dav.cli.gold_summary import accuracy_lines
     from label_studio_dav.files.table import listed
 
     labels, votes = result.labels, int(result.annotators["votes"].sum())
@@ -165,8 +166,5 @@ def _summary(inputs: "Inputs", result: "Result") -> list[str]:
     if len(labels):
         counts = labels["status"].value_counts()
         lines.append(", ".join(f"{counts.get(status, 0):,} {status}" for status in ("settled", "open", "disputed")))
-        golden = int((labels["source"] == "gold").sum())
-        lines.append(
-            f"{golden:,} tasks keep their gold label" if golden else "No gold backs the confidence; see --gold"
-        )
+        lines += accuracy_lines(inputs.kind, result, inputs.gold)
     return lines

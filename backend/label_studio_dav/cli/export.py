@@ -12,19 +12,24 @@ _FORMATS = ".csv, .tsv, .xlsx, .jsonl, .parquet, or .json to import into Label S
 
 
 def export(
-    project: Project, output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=_FORMATS)]
+    project: Project,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=_FORMATS)],
+    status: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Only these of: settled, open, disputed.")
+    ] = None,
 ) -> None:
     """Write one row a task: its data, label, confidence, class probabilities, votes, status and source."""
     from label_studio_dav.cli.progress import show_progress
     from label_studio_dav.files import check_output
     from label_studio_dav.pipeline.context import Context
-    from label_studio_dav.reports.export import export_project
+    from label_studio_dav.reports.export import checked_statuses, export_project
 
     printing = str(output) == "-"
     format = "csv" if printing else check_output(output)
+    statuses = checked_statuses(status or ())
     with show_progress() as report_progress:
         target = sys.stdout.buffer if printing else output
-        rows, notes = export_project(Context(), project, target, format, report_progress)
+        rows, notes = export_project(Context(), project, target, format, report_progress, statuses)
     if not printing:
         typer.echo(f"Wrote {rows:,} tasks to {output}")
     for note in notes:

@@ -29,7 +29,7 @@ def run_server(host: str, port: int, backend: "type[Backend]", new_password: boo
     from label_studio_dav.web.console.access import console_password
 
     context = Context()
-    is_first_start = not context.store.has_secret("console")
+    is_first_start = not context.store.known_secret("console")
     password = console_password(context.store, renew=new_password)
     name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     address = f"http://{name}:{port}"
@@ -53,7 +53,7 @@ def secrets() -> None:
     from label_studio_dav.web.console.access import console_password
 
     context = Context()
-    if not context.store.has_secret("console"):
+    if not context.store.known_secret("console"):
         raise DavError("`serve` has never run on this store. Start it, or check DAV_DATA_DIR and DAV_DATABASE_URL.")
     typer.echo(f"Backend secret: {context.secret}")
     typer.echo(f"Console password: {console_password(context.store)}")

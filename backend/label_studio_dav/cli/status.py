@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from label_studio_dav.cli.projects import AnyProject
-from label_studio_dav.errors import DavError
-from label_studio_dav.plurals import count, lower_bound, percent
+from label_studio_dav.plurals import count, figure, lower_bound, percent
 
 
 def status(
@@ -19,17 +18,20 @@ def status(
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.reports.status import project_status
 
-    store = Context().store
+    context = Context()
+    store = context.used_store()
     found = [project_status(store.project(each)) for each in (store.projects() if project is None else [project])]
     found = [each for each in found if each["activity"] != "disconnected" or each["warnings"]]
     if project is not None and not found:
-        raise DavError(f"Project {project} is not connected.")
+        raise context.not_connected(project)
     if as_json:
         typer.echo(json.dumps({"projects": found}, indent=2))
     elif found:
         typer.echo("\n\n".join("\n".join(map(_printable, _lines(each))) for each in found))
     else:
-        typer.echo("No project is connected. See: label-studio-dav connect --help")
+        typer.echo(
+            f"No project is connected in the store at {store.database.place}. See: label-studio-dav connect --help"
+        )
 
 
 def _lines(status: dict[str, Any]) -> Iterator[str]:
@@ -45,12 +47,12 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
     for name, control in status["controls"].items():
         weight = "" if control["alpha0"] is None else f", α₀ = {control['alpha0']:.3g}"
         model = control["domain_accuracy"]
-        alone = "" if model is None else f"; the domain vote alone is about {model:.0%} accurate"
+        alone = "" if model is None else f"; the domain vote alone agrees with about {model:.0%} of the consensus"
         yield f"  {name}: {control['kind']}, method {control['method'] or 'none'}{weight}{alone}."
         yield from (f"    {note}" for note in control["notes"])
     yield from (f"  {note}" for note in status["notes"])
     yield f"  {_audit(status['audit'])}"
-    yield from (f"  {line}" for line in _ledger(status["ledger"], status["settings"]["target_accuracy"]))
+    yield from (f"  {line}" for line in _ledger(status["ledger"]))
 
 
 def _audit(audit: dict[str, Any]) -> str:
@@ -64,14 +66,17 @@ def _audit(audit: dict[str, Any]) -> str:
     )
 
 
-def _ledger(ledger: dict[str, Any], target: float) -> Iterator[str]:
-    def votes(name: str) -> str:
-        return count(ledger[name], "vote") + (f" ({ledger['money'][name]:,.2f} in money)" if ledger["money"] else "")
+def _ledger(ledger: dict[str, Any]) -> Iterator[str]:
+    def amount(name: str, noun: str = "") -> str:
+        return count(ledger[name], noun) + (f" ({figure(ledger['money'][name])} in money)" if ledger["money"] else "")
 
-    saved = "Saved so far" if ledger["budget"] == "steer" else "With budget=steer, you would have saved so far"
-    yield f"Spent: {votes('spent')}. An overlap of {ledger['fixed_overlap']} takes {votes('fixed_total')} in all."
-    yield f"{saved}: {votes('saved')}, net of {count(ledger['audits'], 'audit review')}."
-    yield f"To finish at {target:.0%} accuracy: about {votes('forecast')} more."
+    saved = "saved" if ledger["budget"] == "steer" else "that budget=steer would save"
+    yield f"Spent: {amount('spent', 'vote')} and {amount('reviews', 'review')}."
+    yield (
+        f"An overlap of {ledger['fixed_overlap']} takes {amount('fixed_total', 'vote')}: {amount('total')} spent, "
+        f"{amount('unfinished')} more on unsettled tasks, and {amount('saved')} {saved}."
+    )
+    yield f"To finish: about {amount('forecast', 'vote')} more."
 
 
 def _when(moment: float | None) -> str:

@@ -58,6 +58,12 @@ def result_table(kind: Kind, result: Result) -> pd.DataFrame:
 def check_output(path: Path, format: str | None = None, inputs: Iterable[Path] = ()) -> str:
     """The format to write to `path`, once it is clear that writing there destroys none of the `inputs`."""
     format = _known(format or path.suffix.removeprefix("."))
+    check_path(path, inputs)
+    return format
+
+
+def check_path(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Raise unless a file can be written there without destroying any of the `inputs`."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file.")
     if not path.resolve().parent.is_dir():
@@ -67,7 +73,6 @@ def check_output(path: Path, format: str | None = None, inputs: Iterable[Path] =
             raise InputError(f"{path} is one of the inputs. Choose another name for the output.")
         if source.resolve() in path.resolve().parents:
             raise InputError(f"{path} would be read as votes next time. Write it outside the folder {source}.")
-    return format
 
 
 def write_table(
@@ -117,8 +122,8 @@ def _known(format: str) -> str:
     return format.lower()
 
 
-def replace_file(path: Path, write: Callable[[BinaryIO], None]) -> None:
-    """Write a file, and put it in place of any old one only once it is whole."""
+def replace_file(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    """Write a file, which takes the place of any earlier one only once it is whole."""
     final = path.resolve()
     draft = final.with_name(f".{secrets.token_hex(6)}.part")
     try:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from label_studio_dav.answers import KINDS
+from label_studio_dav.answers.kind import Kind
 from label_studio_dav.errors import InputError
 from label_studio_dav.files import cells
 from label_studio_dav.files.table import Table, spelling
@@ -66,6 +67,8 @@ def _region(entry: Any) -> dict[str, Any] | None:
     if isinstance(entry, list | tuple) and len(entry) == 3 and isinstance(entry[0], int | float):
         entry = dict(zip(["start", "end", "label"], entry, strict=True))
     with suppress(AttributeError, KeyError, TypeError, ValueError):
+        if any(kind.draws and _is_own(entry, kind) for kind in KINDS.values()):
+            return {**entry, "label": None if entry["label"] is None else str(entry["label"])}
         parts = _parts(entry)
         if isinstance(parts.get("points"), dict):
             parts |= _parts(parts.pop("points"))
@@ -73,6 +76,11 @@ def _region(entry: Any) -> dict[str, Any] | None:
         label = next(iter(label), None) if isinstance(label, list | dict) else label
         return {**_geometry(parts), "label": None if label is None else str(label)}
     return None
+
+
+def _is_own(entry: dict[str, Any], kind: Kind) -> bool:
+    """Whether a region is as we write it, with the rotation, size or details that other tools' forms lack."""
+    return {*kind.columns, "label"} <= entry.keys() <= {*getattr(kind, "geometry", ()), "label", "details"}
 
 
 def _parts(entry: Any) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from label_studio_dav.admin import connection
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.cycle import run_pass
 from label_studio_dav.pipeline.evidence import project_tables
-from label_studio_dav.reports.export import export_project
+from label_studio_dav.reports.delivery import delivery_report
+from label_studio_dav.reports.export import checked_statuses, export_project
 from label_studio_dav.reports.overview import project_report
 from label_studio_dav.reports.preview import preview_alpha0
 from label_studio_dav.reports.status import revision
@@ -73,14 +74,25 @@ def _study_arguments(context: Context, lease: Lease) -> dict[str, Any]:
 
 def _export(context: Context, lease: Lease) -> dict[str, Any]:
     job = lease.job
+    format, *statuses = job.argument.split()
     with tempfile.TemporaryFile() as file:
-        rows, notes = export_project(context, job.key.project, file, job.argument, lease.report_progress)
+        rows, notes = export_project(
+            context, job.key.project, file, format, lease.report_progress, checked_statuses(statuses)
+        )
         size = file.tell()
         file.seek(0)
         lease.check()
         earlier = [job.result["key"]] if job.result else []  # which somebody may be downloading
         key = context.store.project(job.key.project).downloads.save(file, keep=earlier)
-    return {"format": job.argument, "rows": rows, "notes": notes, "bytes": size, "key": key}
+    return {"format": format, "rows": rows, "notes": notes, "bytes": size, "key": key}
+
+
+def _delivery(context: Context, lease: Lease) -> dict[str, Any]:
+    """The verdict on the project's own target is for the lead, and stays out of the report."""
+    stored, state = context.connected(lease.job.key.project)
+    reviews = stored.reviews.revision()
+    report = delivery_report(context, stored.id, state.settings.target_accuracy, lease.report_progress)
+    return {"report": report | {"requirement": None}, "target": report["requirement"], "reviews": reviews}
 
 
 JOBS = {
@@ -91,4 +103,5 @@ JOBS = {
     "replay": figures(_replay),
     "compare": figures(_compare),
     "export": figures(_export),
+    "delivery": figures(_delivery),
 }

@@ -20,6 +20,8 @@ from label_studio_dav.pipeline.state import State, digest
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.store.outcomes import Outcome
 
+_DIGITS = 4
+"""Of the confidence, so that rounding errors do not set reviewed tasks apart from their equals."""
 _ENDLESS = 10**7
 """A model's bound is for any number of tasks to come."""
 
@@ -52,7 +54,7 @@ class Audit:
         wrong = [task for task, outcome in self.reviewed.items() if task in rejected or self._was_wrong(outcome)]
         before = {task: _unreviewed_confidence(outcome) for task, outcome in self.reviewed.items()}
         self.table = table.assign(
-            confidence=pd.Series(before, dtype=float).reindex(table.index).fillna(table["confidence"]),
+            confidence=pd.Series(before, dtype=float).reindex(table.index).fillna(table["confidence"]).round(_DIGITS),
             reviewed=table.index.isin(list(self.reviewed)),
             wrong=table.index.isin(wrong),
             has_label=table["source"].notna() & ~table.index.isin(list(rejected)),
@@ -89,23 +91,27 @@ class Audit:
             "could_work_alone": at_least >= target,
         }
 
-    def certificate(self) -> dict[str, Any]:
-        """The accuracy of all labels, and of the expert's, the settled and the other ones, as plain JSON."""
+    def groups(self) -> dict[str, Accuracy]:
+        """The accuracy of `all` labels, and of the `expert`'s, the `settled` and the `other` ones."""
         table = self.table
         settled = ~table["reviewed"] & (table["status"] == "settled")
         other = ~table["reviewed"] & ~settled & table["has_label"]
-        groups = {
+        return {
             "all": self.accuracy(table["has_label"]),
             "expert": self.accuracy(table["reviewed"]),
             "settled": self.accuracy(settled, table["confidence"] >= table["confidence"][settled].min()),
             "other": self.accuracy(other, table["confidence"] <= table["confidence"][other].max()),
         }
+
+    def certificate(self) -> dict[str, Any]:
+        """The `groups`, and what else the audit has found, as plain JSON."""
+        table = self.table
         guesses = {
             task: {name: verdict["model"] for name, verdict in outcome["answers"].items() if "model" in verdict}
             for task, outcome in self.reviewed.items()
         }
         return {
-            **{name: asdict(accuracy) for name, accuracy in groups.items()},
+            **{name: asdict(accuracy) for name, accuracy in self.groups().items()},
             "unlabelled": int((~table["has_label"]).sum()),
             "confirmed": int((table["drawn"] & table["reviewed"] & ~table["wrong"]).sum()),
             "tolerances": {name: tolerance for name, tolerance in self.tolerances.items() if tolerance},

@@ -19,6 +19,8 @@ from label_studio_dav.studio.client import Studio
 SLICE_SECONDS = 1.5
 """How long a pass spends on one kind of background work before it looks for new votes again."""
 
+_SAME_STORE = "Check that DAV_DATA_DIR and DAV_DATABASE_URL are the same as for `serve`."
+
 
 class Context:
     """The store and the Label Studio that the environment names, each opened on first use."""
@@ -45,13 +47,26 @@ class Context:
         """Whether an ML backend or a webhook in Label Studio leads here."""
         return self.secret in backend["url"]
 
+    def used_store(self) -> Store:
+        """The store, unless the service has never run on it, which means that it is not the one that was meant."""
+        if not (self.store.projects() or self.store.known_secret("backend")):
+            raise DavError(f"`serve` has never run on the store at {self.store.database.place}. {_SAME_STORE}")
+        return self.store
+
     def connected(self, project: int) -> tuple[ProjectStore, State]:
         """A project that must be connected."""
-        stored = self.store.project(project)
+        stored = self.used_store().project(project)
         state = State.load(stored)
         if not state.connected:
-            raise DavError(f"Project {project} is not connected. Run `label-studio-dav connect {project}` first.")
+            raise self.not_connected(project)
         return stored, state
+
+    def not_connected(self, project: int) -> DavError:
+        """The error for a project that the store lacks, which may be the wrong store."""
+        return DavError(
+            f"Project {project} is not connected in the store at {self.store.database.place}. {_SAME_STORE} "
+            f"If they are, run `label-studio-dav connect {project}`."
+        )
 
 
 class Run:

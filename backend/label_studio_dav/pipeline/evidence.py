@@ -57,6 +57,7 @@ class Evidence:
         self._rules = rules = load_rules(stored, state)
         self._unclaimed: Counter[str] = Counter()
         self._starred = 0
+        self.expert_work: Counter[str] = Counter()
         self.ballots = {question.name: Ballots(question, rules) for question in self.config.questions}
         self.briefs: dict[int, Brief] = {}
         self._decisions = stored.reviews.decisions()
@@ -179,7 +180,9 @@ class Evidence:
         strays: set[str] = set()
         for _, annotation in counted_annotations(task, self._rules):
             strays |= unclaimed(self._rules.today(annotation["result"]), self.config.claimed)
-            is_gold = self._rules.is_gold(annotation) or self._rules.is_by_expert(annotation)
+            if by_expert := self._rules.is_by_expert(annotation):
+                self.expert_work["expert_corrections" if annotation.get("edited_by") else "expert_annotations"] += 1
+            is_gold = by_expert or self._rules.is_gold(annotation)
             if annotation["ground_truth"] and not (annotation["imported"] or is_gold):
                 self._starred += 1
         self._unclaimed.update(strays)

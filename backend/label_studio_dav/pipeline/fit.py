@@ -137,7 +137,7 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
     content = evidence.content(run.context, run.tell)
     started = time.time() - reading  # embedding aside
     results: dict[str, Result] = {}
-    summary = FitSummary(notes=list(content.notes), unreadable=len(content.unreadable))
+    summary = FitSummary(notes=list(content.notes), unreadable=len(content.unreadable), **evidence.expert_work)
     for question in evidence.config.questions:
         run.tell(f"Fitting {question.name}")
         kind = question.kind.name

@@ -63,11 +63,16 @@ class ControlFit(BaseModel):
 
 
 class FitSummary(BaseModel):
-    """The document `fit`. `notes` are about the content, and `unreadable` counts the tasks whose content is."""
+    """The document `fit`. `notes` are about the content, and `unreadable` counts the tasks whose content is.
+
+    What named experts did in Label Studio is counted for the ledger, where it is a review and no vote.
+    """
 
     controls: dict[str, ControlFit] = {}
     notes: list[str] = []
     unreadable: int = 0
+    expert_annotations: int = 0
+    expert_corrections: int = 0
 
     @classmethod
     def load(cls, stored: ProjectStore) -> "FitSummary":

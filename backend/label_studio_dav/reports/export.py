@@ -1,13 +1,14 @@
 """A project's consensus as a table: one row a task, with its data."""
 
+import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pandas as pd
 
-from label_studio_dav.errors import DavError
+from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.files import write_table
 from label_studio_dav.files.output import PROBABILITY
 from label_studio_dav.pipeline.context import Context
@@ -19,6 +20,7 @@ from label_studio_dav.studio.remarks import task_remarks
 from label_studio_dav.studio.results import CONSENSUS, write_result
 from label_studio_dav.studio.tasks import Task
 
+STATUSES = ("settled", "open", "disputed")
 PATIENCE_SECONDS = 5.0
 """How long an export waits for a worker to take up changes that are still pending."""
 
@@ -31,47 +33,74 @@ def export_project(
     target: Path | BinaryIO,
     format: str | None = None,
     report_progress: Callable[[str], None] = lambda _: None,
+    statuses: Collection[str] = STATUSES,
 ) -> tuple[int, list[str]]:
-    """Write every task, as `files.write_table` does. Returns how many, and what a person should know about them.
+    """Write the tasks, as `files.write_table` does. Returns how many, and what a person should know about them.
 
     With several controls, each has columns under its own name, and the plain ones are about the task as a whole.
     """
-    stored, _ = context.connected(project)
-    notes = (
-        []
-        if _catch_up(stored, report_progress)
-        else ["No worker has taken in the latest changes, so they are missing."]
-    )
-    state = State.load(stored)
-    if not (state.sync.mirrored and state.fit.finished_at):
-        raise DavError(f"Project {project} has no consensus yet. `label-studio-dav status` shows how far it is.")
-    if error := condition(stored, state, behind=False).error:
-        notes.append(f"The labels may be out of date. {error}")
+    stored, state, notes = current_project(context, project, report_progress)
     config = state.config
     importing = (format or Path(str(target)).suffix.removeprefix(".")).lower() == "json"
     parts, results = [], {}
     data: dict[int, Any] = {}
     for page in stored.tasks.pages():
         report_progress(f"Reading tasks: {len(data):,} so far")
-        found = stored.outcomes.get([task["id"] for task in page])
-        outcomes: list[Any] = []
-        for task in page:
-            outcome = found.get(task["id"])
-            outcomes.append(outcome if outcome and outcome["created_at"] == task["created_at"] else {})
+        found = [pair for pair in _with_outcomes(stored, page) if pair[1].get("status", "open") in statuses]
+        for task, outcome in found:
             data[task["id"]] = task["data"]
             # An annotation that no person is behind would pass for somebody's work.
-            if importing and outcomes[-1].get("source") not in (None, "model"):
-                answers = {name: verdict["answer"] for name, verdict in outcomes[-1]["answers"].items()}
-                results[task["id"]] = write_result(
-                    config, answers | task_remarks(task, config), task["data"], CONSENSUS
-                )
-        parts.append(_rows(page, outcomes, config))
-    table = pd.concat(parts or [_rows([], [], config)], ignore_index=True)
+            if importing and outcome.get("source") not in (None, "model"):
+                answers = {name: verdict["answer"] for name, verdict in outcome["answers"].items()}
+                answers |= task_remarks(task, config)
+                results[task["id"]] = write_result(config, answers, task["data"], CONSENSUS)
+        parts += [_rows(found, config)] if found else []
+    table = pd.concat(parts or [_rows([], config)], ignore_index=True)
     table = table.drop(columns=[name for name in table if name.startswith(PROBABILITY) and table[name].isna().all()])
     report_progress(f"Writing {len(table):,} rows")
     beside = pd.DataFrame(list(data.values()), index=list(data), dtype=object)
-    write_table(table, target, format, data=beside, results=results)
+    notes += write_table(table, target, format, data=beside, results=results)
     return len(table), notes
+
+
+def label_page(stored: ProjectStore, state: State, statuses: Collection[str], after: int, limit: int) -> dict[str, Any]:
+    """Rows of the export as plain JSON, each with its `data`, and the `after` of the next page if there is one."""
+    ids = stored.outcomes.ids(statuses, after, limit + 1)
+    tasks = sorted(stored.tasks.get(ids[:limit]).values(), key=lambda task: task["id"])
+    table = _rows(_with_outcomes(stored, tasks), state.config)
+    table["data"] = pd.Series([task["data"] for task in tasks], dtype=object)
+    rows = json.loads(table.to_json(orient="records", double_precision=15))  # which makes NaN null
+    return {"labels": rows, "next": ids[limit - 1] if len(ids) > limit else None}
+
+
+def checked_statuses(given: Iterable[str]) -> tuple[str, ...]:
+    """The statuses that some texts name, perhaps between commas. None at all stands for every one."""
+    named = [name.strip().lower() for text in given for name in text.split(",")]
+    if strange := [name for name in named if name not in STATUSES]:
+        raise InputError(f"There is no status {strange[0][:40]!r}. Choose from: {', '.join(STATUSES)}.")
+    return tuple(name for name in STATUSES if name in named) or STATUSES
+
+
+def current_project(
+    context: Context, project: int, report_progress: Callable[[str], None]
+) -> tuple[ProjectStore, State, list[str]]:
+    """A project once its outcomes follow all that has happened before now, with notes if they may not."""
+    stored, _ = context.connected(project)
+    caught_up = _catch_up(stored, report_progress)
+    notes = [] if caught_up else ["No worker has taken in the latest changes, so they are missing."]
+    state = State.load(stored)
+    if not (state.sync.mirrored and state.fit.finished_at):
+        raise DavError(f"Project {project} has no consensus yet. `label-studio-dav status` shows how far it is.")
+    if error := condition(stored, state, behind=False).error:
+        notes.append(f"The labels may be out of date. {error}")
+    return stored, state, notes
+
+
+def _with_outcomes(stored: ProjectStore, tasks: list[Task]) -> list[tuple[Task, Any]]:
+    """Each task with its outcome, which is empty if it has none yet."""
+    found: dict[int, Any] = stored.outcomes.get([task["id"] for task in tasks])
+    current = {task["id"] for task in tasks if found.get(task["id"], {}).get("created_at") == task["created_at"]}
+    return [(task, found[task["id"]] if task["id"] in current else {}) for task in tasks]
 
 
 def _catch_up(stored: ProjectStore, report_progress: Callable[[str], None]) -> bool:
@@ -94,7 +123,9 @@ def _catch_up(stored: ProjectStore, report_progress: Callable[[str], None]) -> b
         time.sleep(0.1)
 
 
-def _rows(tasks: list[Task], outcomes: list[Any], config: Config) -> pd.DataFrame:
+def _rows(found: list[tuple[Task, Any]], config: Config) -> pd.DataFrame:
+    tasks = [task for task, _ in found]
+    outcomes = [outcome for _, outcome in found]
     columns: dict[str, Any] = {"task": pd.Series([task["id"] for task in tasks], dtype="int64")}
     is_alone = len(config.questions) + len(config.remarks) == 1
     if not is_alone:

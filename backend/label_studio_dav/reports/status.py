@@ -7,7 +7,7 @@ from label_studio_dav.pipeline.backend import latest_parameters
 from label_studio_dav.pipeline.fit_record import ControlFit, FitSummary
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.health import condition, refusal
-from label_studio_dav.reports.ledger import ledger
+from label_studio_dav.reports.ledger import project_ledger
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio import server_settings
 from label_studio_dav.studio.config import Config
@@ -72,7 +72,7 @@ def project_status(stored: ProjectStore) -> dict[str, Any]:
         "notes": fit.notes,
         "controls": {name: _control(control) for name, control in controls.items()},
         "audit": audit,
-        "ledger": ledger(state, census, controls, annotations, audit["reviewed"]),
+        "ledger": project_ledger(stored, state, census),
     }
 
 

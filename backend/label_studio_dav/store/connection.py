@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,10 +44,19 @@ class Database:
     def __init__(self, url: str | URL) -> None:
         self.engine = _engine(url)
         self._file = Path(self.engine.url.database or "") if self.engine.dialect.name == "sqlite" else None
+        self._joined: ContextVar[Connection | None] = ContextVar("transaction", default=None)
+
+    @property
+    def place(self) -> str:
+        """Where the store is, for messages."""
+        return str(self._file or self.engine.url.render_as_string(hide_password=True).partition("?")[0])
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A connection for queries, which never waits for a writer."""
+        if joined := self._joined.get():
+            yield joined
+            return
         try:
             with self.engine.connect() as connection:
                 yield connection
@@ -59,10 +69,23 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction. On SQLite it takes the write lock at once, since upgrading a read lock can fail."""
+        if joined := self._joined.get():
+            yield joined
+            return
         with self.reading() as connection, connection.begin():
             if self.engine.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Make all that this thread reads and writes within it one transaction. Other writers wait, so be brief."""
+        with self.writing() as connection:
+            token = self._joined.set(connection)
+            try:
+                yield
+            finally:
+                self._joined.reset(token)
 
     def fault(self, *, try_writing: bool = False) -> str | None:
         """What keeps the store from being written now, if anything. Only a write shows every cause, but costs more."""
@@ -110,8 +133,7 @@ class Database:
                     connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
 
     def _unusable(self, cause: str, advice: str) -> str:
-        place = self._file or self.engine.url.render_as_string(hide_password=True).partition("?")[0]
-        return f"The store at {place} cannot be used: {cause.rstrip('.')}. {advice}".strip()
+        return f"The store at {self.place} cannot be used: {cause.rstrip('.')}. {advice}".strip()
 
 
 def upsert(

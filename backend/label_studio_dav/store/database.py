@@ -13,6 +13,9 @@ from label_studio_dav.store.connection import Database, batches, upsert
 from label_studio_dav.store.jobs import PASS, Jobs, add_requests
 from label_studio_dav.store.project import ProjectStore
 
+API_TOKEN = "api"
+"""The name of the secret that opens the read-only API."""
+
 
 class Store:
     """Opens the store, creating or migrating it first. Safe to share between threads."""
@@ -39,14 +42,16 @@ class Store:
 
     def secret(self, name: str, *, renew: bool = False) -> str:
         """A random value, made on first use and the same in every process from then on, unless you `renew` it."""
+        if not renew and (known := self.known_secret(name)):
+            return known
         with self.database.writing() as connection:
             upsert(connection, tables.secrets, [{"name": name, "value": secrets.token_hex(16)}], replace=renew)
             return str(connection.scalar(select(tables.secrets.c.value).where(tables.secrets.c.name == name)))
 
-    def has_secret(self, name: str) -> bool:
-        """Whether `secret` has made it yet."""
+    def known_secret(self, name: str) -> str | None:
+        """The value, if `secret` has made it yet."""
         with self.database.reading() as connection:
-            return connection.scalar(select(tables.secrets.c.name).where(tables.secrets.c.name == name)) is not None
+            return connection.scalar(select(tables.secrets.c.value).where(tables.secrets.c.name == name))
 
     def sign_out(self, session: str, expires_at: float) -> None:
         """Revoke a session of the console. It is remembered for a day longer than it would have lasted."""

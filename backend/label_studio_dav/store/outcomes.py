@@ -1,6 +1,6 @@
 """What the latest fit made of each task."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NotRequired, TypedDict
 
 from sqlalchemy import Integer, cast, func, select, update
@@ -89,6 +89,12 @@ class Outcomes:
         same = (tasks.c.project == outcomes.c.project) & (tasks.c.id == outcomes.c.task)
         with self._database.reading() as connection:
             return list(connection.execute(select(*columns).join_from(outcomes, tasks, same).where(self._mine)))
+
+    def ids(self, statuses: Collection[str], after: int, limit: int) -> list[int]:
+        """The first tasks above an id that have one of these statuses."""
+        query = select(outcomes.c.task).where(self._mine, outcomes.c.task > after, outcomes.c.status.in_(statuses))
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.order_by(outcomes.c.task).limit(limit)))
 
     def counts(self) -> dict[str, int]:
         """Tasks counted by status."""

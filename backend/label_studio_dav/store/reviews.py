@@ -41,10 +41,22 @@ class Reviews:
 
     def decide(self, task: int, created_at: str, answers: dict[str, Any], delivered: dict[str, Any]) -> None:
         """Make answers gold, in place of any earlier decision on the task, and ask for its consensus to follow."""
-        row = {"project": self._project, "task": task, "created_at": created_at, "decided_at": time.time()}
+        self.decide_many([(task, created_at, answers, delivered)])
+
+    def decide_many(self, made: Iterable[tuple[int, str, dict[str, Any], dict[str, Any]]]) -> None:
+        """`decide` for several tasks, all or none."""
+        shared = {"project": self._project, "decided_at": time.time()}
+        rows = [shared | dict(zip(("task", "created_at", "answers", "delivered"), each, strict=True)) for each in made]
         with self._database.writing() as connection:
-            upsert(connection, decisions, [row | {"answers": answers, "delivered": delivered}], keep=("delivered",))
-            add_requests(connection, [{"project": self._project, "what": "review", "task": task}])
+            upsert(connection, decisions, rows, keep=("delivered",))
+            add_requests(connection, [{"project": self._project, "what": "review", "task": r["task"]} for r in rows])
+
+    def count_decisions(self) -> tuple[int, int]:
+        """How many tasks are decided, and how many of those the audit has drawn."""
+        decided = select(func.count()).select_from(decisions).where(self._current(decisions))
+        drawn = decisions.c.task.in_(select(audits.c.task).where(self._current(audits)))
+        with self._database.reading() as connection:
+            return connection.scalar(decided) or 0, connection.scalar(decided.where(drawn)) or 0
 
     def undo(self, task: int) -> None:
         """Take a decision back."""

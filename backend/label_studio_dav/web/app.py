@@ -4,6 +4,7 @@ from flask import Flask
 
 from label_studio_dav.jobs.scheduler import Scheduler
 from label_studio_dav.pipeline.context import Context
+from label_studio_dav.web.api import mount_api
 from label_studio_dav.web.backend import Backend
 from label_studio_dav.web.console import mount_console
 from label_studio_dav.web.metrics import metrics
@@ -20,4 +21,5 @@ def create_app(context: Context, scheduler: Scheduler, backend: type[Backend] = 
     app.register_blueprint(metrics(context.store), url_prefix=f"/{context.secret}")
     app.register_blueprint(protocol(backend(context, scheduler)), url_prefix=f"/{context.secret}")
     mount_console(app, context)
+    mount_api(app, context)
     return app

@@ -17,7 +17,7 @@ RISK = 0.05
 _ALTERNATIVES = np.array([0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9])
 """A number of errors is ruled out once these shares of it, taken together, explain the sample far better."""
 _GRID = 4000
-_LEAST_SAMPLE = 10
+LEAST_SAMPLE = 10
 """Reviews that an estimate waits for, if that many were drawn."""
 
 
@@ -107,15 +107,25 @@ class AuditedLabels:
         left = errors - int((above & self.reviewed & self.wrong).sum())
         at_most = np.clip(left, 0, (unreviewed & above).sum()) + (unreviewed & ~above).sum()
         at_least = float(1 - at_most / labels)
-        if len(sample) < np.clip((above & self.drawn).sum(), 1, _LEAST_SAMPLE):
+        if len(sample) < np.clip((above & self.drawn).sum(), 1, LEAST_SAMPLE):
             return Accuracy(labels, 0, None, at_least)
         sample = np.flatnonzero(frame & self.drawn & self.reviewed & (self.key <= self.key[sample].max()))
-        estimate = 1 - self._expected_errors(sample, unreviewed) / labels
+        alike = sample[self.confidence[sample] >= self.confidence[unreviewed].min()]
+        estimate = (
+            1 - float(self.error_chances(alike if len(alike) >= LEAST_SAMPLE else sample)[unreviewed].sum()) / labels
+        )
         return Accuracy(labels, len(sample), max(estimate, at_least), at_least)
 
     def sample(self, within: np.ndarray) -> np.ndarray:
         """The reviewed tasks that are a uniform sample of a set."""
         return self._bound(within)[0]
+
+    def error_chances(self, sample: np.ndarray) -> np.ndarray:
+        """Without a review, each task errs as often as those of like confidence in a sample do."""
+        levels, level, sizes = np.unique(self.confidence[sample], return_inverse=True, return_counts=True)
+        rates = np.bincount(level, self.wrong[sample]) / sizes
+        smooth = isotonic_regression(rates, weights=sizes, increasing=False).x
+        return np.interp(self.confidence, levels, smooth)
 
     def _bound(self, within: np.ndarray) -> tuple[np.ndarray, int]:
         """The sample, and a bound on the errors that a set had before any review.
@@ -147,15 +157,9 @@ class AuditedLabels:
         corrected = np.cumsum(doubt * self.reviewed[order])
         below = unreviewed.sum() - np.cumsum(unreviewed[order])
         bound = _rough_bound(rate * expected) / rate - corrected + below
-        between_ties = np.append(np.diff(doubt) > 0, True)
-        return float(self.confidence[order[between_ties][np.argmin(bound[between_ties])]])
-
-    def _expected_errors(self, sample: np.ndarray, unreviewed: np.ndarray) -> float:
-        """Each unreviewed task errs as often as the audited ones of like confidence do."""
-        levels, level, sizes = np.unique(self.confidence[sample], return_inverse=True, return_counts=True)
-        rates = np.bincount(level, self.wrong[sample]) / sizes
-        smooth = isotonic_regression(rates, weights=sizes, increasing=False).x
-        return float(np.interp(self.confidence[unreviewed], levels, smooth).sum())
+        has_sample = np.cumsum(np.isin(order, sample)) >= min(len(sample), LEAST_SAMPLE)
+        possible = np.append(np.diff(doubt) > 0, True) & has_sample  # a cut lies between ties
+        return float(self.confidence[order[possible][np.argmin(bound[possible])]])
 
 
 def _rough_bound(errors: np.ndarray) -> np.ndarray:

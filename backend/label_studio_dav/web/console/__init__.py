@@ -7,7 +7,9 @@ from label_studio_dav.web.console import (
     access,
     annotators,
     concurrency,
+    delivery,
     export,
+    gold,
     media,
     overview,
     pages,
@@ -30,7 +32,8 @@ def mount_console(app: Flask, context: Context) -> None:
     concurrency.limit(console)
     pages.prepare(console)
     console.register_blueprint(projects.routes)
-    for area in (overview, review, media, annotators, studies, settings, export):
+    console.register_blueprint(delivery.token_routes)
+    for area in (overview, review, media, annotators, studies, settings, export, delivery, gold):
         console.register_blueprint(area.routes, url_prefix=pages.PROJECT)
     app.register_blueprint(console, url_prefix=PATH)
     app.add_url_rule("/", "home", lambda: redirect(url_for("console.projects.index")))

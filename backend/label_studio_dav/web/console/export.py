@@ -7,27 +7,41 @@ from flask.typing import ResponseReturnValue
 
 from label_studio_dav.errors import InputError
 from label_studio_dav.files import FORMATS
+from label_studio_dav.reports.export import STATUSES, checked_statuses
 from label_studio_dav.store.jobs import JobKey
 from label_studio_dav.web.console.concurrency import slow
-from label_studio_dav.web.console.pages import context, project_routes, render
+from label_studio_dav.web.console.pages import Project, context, project_routes, refused, render
 
 routes = project_routes("export")
 
 
 @routes.get("/export")
 def show() -> ResponseReturnValue:
-    """The formats, and the latest file."""
+    """The formats, the latest file and the latest report."""
+    project: Project = g.project
+    figures = project.figures("export")
+    chosen, *statuses = (figures.job.argument or "csv").split()
     return render(
-        "export", figures=g.project.figures("export"), formats=FORMATS, counts=g.project.stored.outcomes.counts()
+        "export",
+        figures=figures,
+        formats=FORMATS,
+        chosen=chosen,
+        statuses=statuses or STATUSES,
+        counts=project.stored.outcomes.counts(),
+        delivery=project.figures("delivery"),
     )
 
 
 @routes.post("/export")
 def start() -> ResponseReturnValue:
     """Ask for a file."""
-    if request.form.get("format") not in FORMATS:
+    form = request.form
+    if form.get("format") not in FORMATS:
         raise InputError(f"Choose one of the formats: {', '.join(FORMATS)}.")
-    context().store.jobs.ask(JobKey(g.project.id, "export"), request.form["format"])
+    if "filtered" in form and "status" not in form:
+        return refused(InputError("Tick at least one status."), ".show")
+    wish = " ".join([form["format"], *checked_statuses(form.getlist("status"))])
+    context().store.jobs.ask(JobKey(g.project.id, "export"), wish)
     return redirect(url_for(".show"), 303)
 
 

@@ -7,15 +7,10 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from label_studio_dav.plurals import UNKNOWN, count, lower_bound, percent
+from label_studio_dav.plurals import UNKNOWN, count, figure, lower_bound, percent
 from label_studio_dav.settings import ProjectSettings
 
 _SPANS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
-
-
-def figure(number: float | None, digits: int = 2) -> str:
-    """A number with a fixed number of decimals."""
-    return UNKNOWN if number is None else f"{number:,.{digits}f}".replace("-", "−")
 
 
 def ago(moment: float | None) -> str:

@@ -1,0 +1,82 @@
+"""Whether the audit proves a required accuracy and, if not, the least work that should."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from label_studio_dav.consensus.metrics.certificate import Accuracy, AuditedLabels
+from label_studio_dav.pipeline.audit import Audit
+from label_studio_dav.plurals import count, lower_bound, percent
+
+_MORE_AUDITS = (0, 25, 50, 100, 150, 250, 400, 700, 1000, 2000, 4000, 10_000)
+_STEPS = 64
+
+
+def check_requirement(audit: Audit, project: int, tasks: int, share: float) -> dict[str, Any]:
+    """The gate. Its bound is on the share of all tasks that have a right label, so one without a label is wrong."""
+    found = audit.accuracy(audit.table["has_label"])
+    at_least = None if found.estimate is None else found.at_least * found.labels / tasks
+    required = percent(share, 1).replace(".0%", "%")
+    met = at_least is not None and at_least >= share - 1e-9
+    if at_least is None:
+        verdict = f"No audit backs an accuracy yet, and {required} is required."
+    else:
+        verdict = f"At least {lower_bound(at_least)} of the tasks have a right label, and {required} is required."
+    advice = [] if met else _advice(audit, found, project, tasks, share)
+    return {"share": share, "at_least": at_least, "met": met, "verdict": verdict, "advice": advice}
+
+
+def _advice(audit: Audit, found: Accuracy, project: int, tasks: int, share: float) -> list[str]:
+    labels, labelled = audit.labels, audit.table["has_label"].to_numpy()
+    steps = []
+    if found.labels < tasks:
+        steps.append(f"Get a label for the {count(tasks - found.labels, 'task')} without one. They count as wrong.")
+    if waiting := int((labels.drawn & ~labels.reviewed).sum()):
+        steps.append(f"Review the {count(waiting, 'task')} that the audit has drawn, under Audit in the console.")
+    if found.estimate is None:
+        draw = f"Draw an audit with `label-studio-dav audit {project}`, and review it under Audit in the console."
+        return steps if waiting else [*steps, draw]
+    audits, decisions = _least_work(labels, audit.table["source"].notna().to_numpy(), labelled, share)
+    if audits:
+        command = f"label-studio-dav audit {project} --size {audits}"
+        steps.append(f"Audit about {count(audits, 'more task')}: `{command}`.")
+    if decisions:
+        steps.append(
+            f"Have an expert decide the {count(decisions, 'label')} of lowest confidence, roughly: under Review in the "
+            f"console, or in a file for `label-studio-dav gold {project}`."
+        )
+    return steps
+
+
+def _least_work(labels: AuditedLabels, frame: np.ndarray, labelled: np.ndarray, share: float) -> tuple[int, int]:
+    """How many more random reviews, and how many of the least confident labels, if errors go on as they have."""
+    by_doubt = np.argsort(labels.confidence, kind="stable")
+    wrong = labels.wrong.copy()
+    wrong[~labels.reviewed] = _spread(
+        labels.error_chances(np.flatnonzero(labels.drawn & labels.reviewed))[~labels.reviewed]
+    )
+    undrawn = np.flatnonzero(frame & ~labels.drawn & ~labels.reviewed)
+    best = (0, len(undrawn))
+    for audits in _MORE_AUDITS:
+        if audits >= sum(best):
+            break
+        drawn = labels.drawn | (frame & (labels.key <= labels.key[undrawn[audits - 1]])) if audits else labels.drawn
+        audited = replace(labels, drawn=drawn, reviewed=labels.reviewed | drawn, wrong=wrong)
+        queue = by_doubt[(labelled & ~audited.reviewed)[by_doubt]]
+        sizes = np.unique(np.linspace(0, min(len(queue), sum(best) - audits), _STEPS).round()).astype(int).tolist()
+
+        def proves(size: int, audited: AuditedLabels = audited, queue: np.ndarray = queue) -> bool:
+            reviewed = audited.reviewed.copy()
+            reviewed[queue[:size]] = True
+            return replace(audited, reviewed=reviewed).accuracy(labelled, frame).at_least >= share
+
+        if (enough := bisect_left(sizes, True, key=proves)) < len(sizes):
+            best = min(best, (audits, sizes[enough]), key=sum)
+    return best
+
+
+def _spread(chances: np.ndarray) -> np.ndarray:
+    """Errors laid out evenly, so that any run of tasks has as many as it should on average."""
+    return np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0) > 0
