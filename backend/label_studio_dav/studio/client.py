@@ -124,7 +124,7 @@ class Studio:
     def project(self, project: int) -> dict[str, Any]:
         """A project's settings."""
         fields = (
-            "id,title,created_at,label_config,model_version,show_collab_predictions,"
+            "id,title,created_at,label_config,expert_instruction,model_version,show_collab_predictions,"
             "maximum_annotations,overlap_cohort_percentage,skip_queue,sampling,show_overlap_first"
         )
         try:
