@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers.kind import Answer, Kind
+from label_studio_dav.pipeline.audit import tolerances
 from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.annotators import annotator_figures
+from label_studio_dav.reports.coaching import Judged, judged_votes, mistakes, trend
 from label_studio_dav.reports.comparisons import Comparisons
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.store.connection import batches
@@ -32,11 +34,14 @@ def project_report(
     evidence = Evidence(stored, state, stored.tasks.pages())
     delivered, guesses = delivered_answers(stored, list(evidence.briefs))
     prefills = {name: control.model_dump()["prefills"] for name, control in FitSummary.load(stored).controls.items()}
+    allowed = tolerances(stored, state)
     controls = {}
     for name, ballots in evidence.ballots.items():
         report_progress(f"Comparing the votes on {name}")
         compared = Comparisons(ballots, evidence.briefs)
         kind = ballots.question.kind
+        people = annotator_figures(compared, guesses.get(name, {}), prefills.get(name, {}))
+        judged = judged_votes(ballots, allowed[name])
         controls[name] = {
             "classes": [brief(kind, answer) for answer in compared.answers] if compared.has_classes else None,
             "shared": len(np.unique(compared.sample.task[compared.couples.first])),
@@ -46,7 +51,7 @@ def project_report(
             "furthest": _furthest(compared),
             "majority": _against_majority(compared, delivered.get(name, {}), ballots.gold),
             "unknown_labels": ballots.unknown_labels.most_common(50),
-            "annotators": annotator_figures(compared, guesses.get(name, {}), prefills.get(name, {})),
+            "annotators": [person | _coaching(kind, judged.get(person["id"], [])) for person in people],
         }
     return {"controls": controls}
 
@@ -68,6 +73,15 @@ def brief(kind: Kind, answer: Answer) -> str:
     """An answer in words that fit a table's cell."""
     words = kind.describe(answer)
     return words if len(words) <= _BRIEF else words[: _BRIEF - 1] + "…"
+
+
+def _coaching(kind: Kind, judged: list[Judged]) -> dict[str, Any]:
+    """A person's `trend`, and their `mistakes`: a task, their answer, the other one, and whether that is gold."""
+    listed = [
+        (each.vote.task, brief(kind, each.vote.answer), brief(kind, each.reference), each.is_gold)
+        for each in mistakes(judged)
+    ]
+    return {"trend": trend(judged), "mistakes": listed}
 
 
 def _confusions(compared: Comparisons) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ from label_studio_dav.admin import rules
 from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.reports.annotators import PARTNERS
+from label_studio_dav.web.console.content import glimpses
 from label_studio_dav.web.console.pages import Project, context, done, page_of, project_routes, refused, render
 
 routes = project_routes("annotators")
@@ -49,6 +50,7 @@ def show(who: str) -> ResponseReturnValue:
         figures=figures,
         report=report,
         person=person,
+        glimpses=glimpses(project, [mistake[0] for mistake in person.get("mistakes", ())] if person else []),
         matrix=_matrix(person["cells"]) if person else None,
         exclusions=[rule for rule in exclusions if rule["annotator"] in (who, who.partition("#")[0])],
     )
