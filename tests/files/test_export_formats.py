@@ -132,3 +132,11 @@ def test_a_config_that_does_not_fit_names_the_cause(exported, save, read):
         read(path, config=save(repeated.replace("answer", "answer_{{idx}}"), "config.xml"))
     with pytest.raises(InputError, match=r"'cat'.*leave out --config"):
         read(path, config=save(config.replace("cat", "pet"), "config.xml"))
+
+
+def test_a_flat_export_that_was_edited_by_hand(exported, save, read):
+    clean = exported(*project("choice"), "CSV")
+    assert read(save(clean.read_text().replace('"cat"', '" Cat "', 1))).rows == read(clean).rows
+    cut = exported(*project("spans"), "CSV").read_text().replace("]}]", "", 1)
+    with pytest.raises(InputError, match=r"row \d.*cut short"):
+        read(save(cut))

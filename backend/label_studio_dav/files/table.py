@@ -123,7 +123,8 @@ def find_header(rows: Sequence[Sequence[str]], landmarks: Collection[str]) -> tu
 
     def is_wide(at: int) -> bool:
         below = [width for row, width in widths.items() if row > at]
-        return widths[at] >= max(statistics.median_low(below or [0]), below[0] if below else 0)
+        unnamed = not marked and widths[at] > 2  # the last column may have no name
+        return widths[at] + unnamed >= max(statistics.median_low(below or [0]), below[0] if below else 0)
 
     best = next(filter(is_wide, marked or widths), (marked or list(widths))[0])
     return (bool(marked), widths[best]), best

@@ -2,7 +2,12 @@
 
 from label_studio_dav.files import cells
 from label_studio_dav.files.formats.platform_table import PlatformTable
-from label_studio_dav.files.table import Table
+from label_studio_dav.files.table import Table, spelling
+
+_SYSTEM = (
+    *("unitid", "createdat", "golden", "id", "missed", "startedat", "tainted"),
+    *("channel", "trust", "workerid", "country", "region", "city", "ip"),
+)
 
 
 def read(table: Table) -> PlatformTable | None:
@@ -11,9 +16,11 @@ def read(table: Table) -> PlatformTable | None:
     task, worker = table.find(["_unit_id"]), table.find(["_worker_id"])
     if task and not worker and table.find(["_trusted_judgments"]):
         raise table.error("this is Appen's aggregated report, which has no single votes. Download the full report.")
-    if not (task and worker and task.startswith("_")):
+    if not (task and worker and (task.startswith("_") or table.find(["_trust", "_tainted"]))):
         return None
-    own = [column for column in frame if not column.startswith("_") and not column.endswith(("_gold", "_gold_reason"))]
+    own = [name for name in frame if not name.startswith("_") and not name.endswith(("_gold", "_gold_reason"))]
+    if not task.startswith("_"):  # somebody has tidied the names
+        own = [name for name in own if spelling(name) not in _SYSTEM]
     gold = {column: f"{column}_gold" for column in own if f"{column}_gold" in frame}
     # What a unit came with is the same in each of its rows. The questions come before it.
     varies = frame[own].apply(cells.as_text).groupby(cells.as_text(frame[task])).nunique().max() > 1

@@ -11,6 +11,7 @@ import pandas as pd
 
 from label_studio_dav.files import cells
 from label_studio_dav.files.options import ReadOptions
+from label_studio_dav.files.spellings import respell
 from label_studio_dav.files.table import LABEL, Export, Table, listed
 from label_studio_dav.studio.config import Config
 
@@ -27,11 +28,13 @@ _USUAL_OBJECTS = ("text", "image", "audio")
 
 def read(table: Table, options: ReadOptions, config: Config | None) -> Export | None:
     """The tasks in such an export. Options that are for plain tables make it one."""
-    own = {name: cells.names(table, column) for name in _OWN[:6] if (column := table.find([name]))}
-    if not set(_OWN[:3]) <= own.keys() or not {"lead_time", "created_at"} & own.keys():
+    found = {name: column for name in _OWN[:6] if (column := table.find([name]))}
+    if not set(_OWN[:3]) <= found.keys() or not {"lead_time", "created_at"} & found.keys():
         return None
     if options.annotator or options.missing or options.blank:
         return None
+    own = {name: cells.as_text(table.frame[column]).str.strip() for name, column in found.items()}
+    own |= {name: cells.names(table, found[name]) for name in _OWN[:3]}
     skipped = {table.find([name]) for name in _OWN} | {options.key if len(options.key_parts) > 1 else None}
     text = pd.DataFrame({name: cells.as_text(column) for name, column in table.frame.items() if name not in skipped})
     key = table.find([options.key]) if options.key else None
@@ -45,12 +48,11 @@ def read(table: Table, options: ReadOptions, config: Config | None) -> Export | 
             "corrections or an imported crowd. Export from Label Studio as JSON, or pass --repeats last or separate."
         )
 
-    source = table.frame if (table.frame.dtypes == "object").all() else text.astype(object).map(_field)
     fields = {name: name.removeprefix("_data_") for name in text if name not in controls}
-    data = source[list(fields)].rename(columns=fields).astype(object)
+    data = table.frame[list(fields)].rename(columns=fields).astype(object).map(_field).astype(object)
     records = data.where(data.notna(), None).to_dict("records") or [{}] * len(text)
     notes: list[str] = []
-    results = [_results(name, text[name], task, records[0], options, config, notes) for name in controls]
+    results = [_results(table, name, task, records[0], options, config, notes, len(controls) == 1) for name in controls]
     tasks: dict[str, dict[str, Any]] = {}
     rows = zip(task, done, pd.DataFrame(own).to_dict("records"), records, *results, strict=True)
     for name, is_done, row, record, *items in rows:
@@ -60,7 +62,7 @@ def read(table: Table, options: ReadOptions, config: Config | None) -> Export | 
     return Export(table.path, [_dated(entry) for entry in tasks.values()], flat=True, notes=tuple(notes))
 
 
-def _field(cell: str) -> Any:
+def _field(cell: Any) -> Any:
     return cell if (value := cells.structure(cell)) is None else value
 
 
@@ -125,25 +127,33 @@ def _bare_tag(name: str, column: pd.Series, task: pd.Series, options: ReadOption
 
 
 def _results(
+    table: Table,
     name: str,
-    column: pd.Series,
     task: pd.Series,
     data: dict[str, Any],
     options: ReadOptions,
     config: Config | None,
     notes: list[str],
+    alone: bool,
 ) -> list[list[dict[str, Any]]]:
     """The items of one control, for each row."""
+    column = cells.as_text(table.frame[name]).str.strip()
     control = config.controls.get(name) if config else None
     bare = control.tag if control else _bare_tag(name, column, task, options, notes)
     pages = [key for key, held in data.items() if isinstance(held, list)]
     usual = [key for key in _USUAL_OBJECTS if key in data] or (list(data) if len(data) == 1 else pages)
+    if bare == "choices" and not options.exact:  # the table may have been edited by hand
+        typed = cells.commonest_first(column[~column.str.startswith(("[", "{"))])
+        column = column.replace(respell(typed, control.labels if control else (), "labels", notes))
     values = {cell: _values(cell) for cell in column.unique()}
+    if damaged := [cell for cell in values if cell.startswith("[{") and cells.structure(cell) is None]:
+        raise table.error(f"the JSON in {name!r} is damaged or cut short.", column.index[column == damaged[0]][0])
     of_parts = (control and not control.whole_task) or any(len(held) > 1 for held in values.values())
     if of_parts and any(isinstance(value, str) for held in values.values() for value in held):
-        notes.append(
-            f"{name!r} is left out: only a JSON export says which region or item each of its answers is about."
-        )
+        problem = f"Only a JSON export says which region or item each answer in {name!r} is about."
+        if alone:
+            raise table.error(problem)
+        notes.append(f"{problem} They are left out.")
         return [[]] * len(column)
 
     def item(value: Any) -> dict[str, Any]:

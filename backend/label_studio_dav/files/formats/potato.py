@@ -20,9 +20,8 @@ def read(table: Table) -> PlatformTable | None:
         return None
     answers = {question: _answers(table, question, labels) for question, labels in questions.items()}
     shown = [name for name in ["displayed_text"] if name in table.frame]
-    return PlatformTable(
-        "Potato", table.with_columns(answers), [task], table.find(ANNOTATOR), list(answers), shown, shown
-    )
+    table = table.with_columns(answers)
+    return PlatformTable("Potato", table, [task], table.find(ANNOTATOR), list(answers), shown, shown)
 
 
 def _answers(table: Table, question: str, labels: dict[str, str]) -> pd.Series:
