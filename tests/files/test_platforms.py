@@ -176,3 +176,20 @@ def test_doccano_spans_and_its_other_forms(save, read):
 def test_potato_has_a_column_a_label(save, read):
     columns = {f"pet:::{name}": ["true" if label == name else "" for label in LABELS] for name in ("cat", "dog")}
     assert read(save(table("instance_id", "user", "\t", **columns), "annotated.tsv")).rows == VOTES
+
+
+def test_doccano_files_must_be_several_and_number_their_examples_alike(save, read):
+    ann = save(doccano(["cat"], ["dog"]), "ann.jsonl")
+    with pytest.raises(InputError, match="who voted"):
+        read(ann)
+    bob = save([row | {"id": 3 - row["id"]} for row in doccano(["cat"], ["dog"])], "bob.jsonl")
+    with pytest.raises(InputError, match='--key "text"'):
+        read(ann, bob)
+    assert read(ann, bob, key="text").rows[:2] == [("Tom 1", "ann", "cat"), ("Tom 1", "bob", "cat")]
+
+
+def test_in_a_plain_table_of_lists_an_empty_one_says_that_none_applies(save, read):
+    paths = [
+        save([{"id": 1, "text": "Tom", "label": label}], f"{who}.jsonl") for who, label in [("a", []), ("b", ["x"])]
+    ]
+    assert read(*paths, kind="multi").rows == [(1, "a", []), (1, "b", ["x"])]

@@ -186,3 +186,13 @@ def test_a_winner_may_be_named_by_its_side(save, read, sides, words):
     rows = "".join(f"1,{who},red,blue,{word}\n" for who, word in zip("abc", words, strict=True))
     inputs = read(save(f"id,worker,{sides},winner\n{rows}"), kind="pairwise")
     assert inputs.rows == [(1, who, "red", "blue", won) for who, won in zip("abc", ["red", "blue", "tie"], strict=True)]
+
+
+def test_counts_of_votes_are_no_annotators(save, read):
+    path = save("id,cat,dog\n1,3,0\n2,1,2\n3,0,3\n4,2,1\n")
+    (option,) = advice(read, path)
+    assert len(read(path, **option).rows) == 8
+
+
+def test_the_author_of_a_post_is_no_annotator(save, read):
+    assert read(save("id,user,ann,bob\n1,tom,cat,dog\n2,tim,dog,dog\n")).rows == VOTES

@@ -75,8 +75,13 @@ def read_votes(table: Table, kind: Kind, options: ReadOptions, owner: str | None
     if one_cell and (options.annotators or not (annotator or (owner and named))):
         if votes := _by_column(table, kind, task, options):
             return votes
-    elif one_cell and annotator and not (task or named) and (votes := _by_respondent(table, kind, annotator, options)):
-        return votes
+    elif one_cell and annotator and not named:
+        if not task and (votes := _by_respondent(table, kind, annotator, options)):
+            return votes
+        # Where no task has two rows, a column such as `user` may be about the task, as the author of a post is.
+        about_task = task and not (owner or options.annotator or options.control) and cells.names(table, task).is_unique
+        if about_task and (votes := _by_column(table, kind, task, options)):
+            return votes
     if not (annotator or owner):
         raise table.error(
             f"it is not clear who voted. It has: {listed(table.frame)}. Name the column that holds the annotator with "
@@ -206,6 +211,7 @@ def _answers(
     """The kind's columns, and those of the table that they come from. The label has one of the `usual` names."""
     names = {**_SIDES, "label": [options.control] if options.control else usual}
     hint = ", and pass --kind pairwise for comparisons" if kind.needs_task and table.find(["left"]) else ""
+    hint = hint or (", or the annotators' columns with --annotators" if len(others) > 1 else "")
     advice = {"label": f"Name the column of answers with --control{hint}."}
     if _regions_in_cells(table, kind, options):
         column = table.require(names["label"], advice["label"])

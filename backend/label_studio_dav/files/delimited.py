@@ -24,7 +24,7 @@ def read_delimited(path: Path, text: str, landmarks: Collection[str]) -> Table:
     """The table in the text of a file."""
     if text.startswith("```"):  # pasted from Markdown; the opening fence passes for a title
         text = text.rstrip().removesuffix("```")
-    head = _HEAD.findall(text[:_HEAD_CHARACTERS])[0]
+    head = next(_HEAD.finditer(text[:_HEAD_CHARACTERS]))[0]
     if "\0" in head[:64]:
         raise InputError(f"{path.name} is not UTF-8 text. If it is UTF-16, pass --encoding utf-16.")
     if not head.strip():

@@ -199,7 +199,7 @@ def _add_tasks(inputs: Inputs, file: Table | Export, options: ReadOptions) -> No
 
 def _add_gold(inputs: Inputs, file: Source, options: ReadOptions) -> None:
     if isinstance(file, PlatformTable):
-        votes = platforms.read_report(file, platforms.choose_column([file], options), inputs.kind, options, "gold")
+        votes = platforms.read_platform(file, platforms.choose_column([file], options), inputs.kind, options, "gold")
         file = Table(file.table.path, votes.frame.drop(columns="annotator", errors="ignore").dropna())
         file = replace(file, frame=file.frame.rename(columns={"regions": "label"}))
     if isinstance(file, Export):

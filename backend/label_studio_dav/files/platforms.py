@@ -60,7 +60,9 @@ def _answers(report: PlatformTable, column: str) -> pd.Series:
     return text
 
 
-def read_report(report: PlatformTable, column: str, kind: Kind, options: ReadOptions, owner: str) -> TableVotes:
+def read_platform(
+    report: PlatformTable, column: str, kind: Kind, options: ReadOptions, owner: str | None
+) -> TableVotes:
     """The votes on the question in `column`, and the gold for it, which somebody picked by hand."""
     table, notes = report.table, [f"Read as results from {report.platform}, with the answers in {column!r}."]
     golden = report.gold.get(column := table.require([column]))

@@ -72,7 +72,8 @@ def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, optio
     found, tables = [], []
     for source, name in zip(sources, file_names(paths), strict=True):
         if isinstance(source, PlatformTable):
-            found.append(platforms.read_report(source, column or "", kind, options, source.table.sheet or name))
+            owner = source.table.sheet or (name if len(sources) > 1 else None)
+            found.append(platforms.read_platform(source, column or "", kind, options, owner))
         elif isinstance(source, Table):
             owner = name if source.sheet is None else source.sheet if len(set(paths)) == 1 else f"{name}:{source.sheet}"
             control = options.control if column is None else source.find([column])
@@ -82,7 +83,16 @@ def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, optio
             found.append(votes)
             tables += [(source, votes)] if votes.by_row else []
     _require_same_rows(tables)
+    _require_same_content(found, {name for each in sources if isinstance(each, PlatformTable) for name in each.shown})
     return found
+
+
+def _require_same_content(found: list[TableVotes], shown: set[str]) -> None:
+    """Each installation of a platform numbers its tasks anew."""
+    for name in sorted(shown):
+        columns = [votes.data[name] for votes in found if votes.data is not None and name in votes.data]
+        if len(columns) > 1 and (cells.as_text(pd.concat(columns)).groupby(level=0).nunique() > 1).any():
+            raise InputError(f'The files have a different {name!r} under one id. Match them with --key "{name}".')
 
 
 def _require_same_rows(tables: list[tuple[Table, TableVotes]]) -> None:

@@ -95,6 +95,11 @@ def without_formulas(table: Table, columns: list[str], notes: list[str]) -> list
     sample = table.frame[columns].iloc[:_SAMPLE]
     text = sample.apply(lambda column: cells.as_text(column).str.strip().str.lower().str.removesuffix(".0"))
     text = text.mask(text.isin(["", "nan", *cells.MAYBE_NO_VALUE])).astype(object)
+    if _are_counts(text.apply(_figures)):
+        raise table.error(
+            f"{listed(columns)} add up to the same in each row, so they look like counts of votes, which do not say who "
+            f'voted. Pass the single votes or, if these are people, --annotators "{",".join(columns)}".'
+        )
     splits = [(columns[:at], columns[at:]) for at in range(max(len(columns) - _MOST_FORMULAS, 2), len(columns))]
     for people, others in [*splits, (columns[1:], columns[:1])] if len(columns) > 2 else ():
         contested = int((text[people].nunique(axis=1) > 1).sum())
@@ -114,6 +119,11 @@ def without_formulas(table: Table, columns: list[str], notes: list[str]) -> list
                 f'If it is a person, pass --annotators "{",".join(columns)}".'
             )
     return columns
+
+
+def _are_counts(figures: pd.DataFrame) -> bool:
+    totals = figures.sum(axis=1).round(2)
+    return totals.nunique() == 1 and len(figures.dropna().drop_duplicates()) > 1 and len(figures) > 3
 
 
 def _formulas(votes: pd.DataFrame) -> Iterator[Callable[[pd.Series], bool]]:

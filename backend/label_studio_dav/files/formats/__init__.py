@@ -22,5 +22,7 @@ def recognised(table: Table, options: ReadOptions, config: Config | None) -> Tab
     """A table as the tool that wrote it means it, or else as it is."""
     if options.annotators or table.frame.empty:
         return table
-    known = label_studio_flat.read(table, options, config)
-    return known or next(filter(None, (read(table) for read in FORMATS)), table)
+    if export := label_studio_flat.read(table, options, config):
+        return export
+    known = next(filter(None, (read(table) for read in FORMATS)), None)
+    return known if known and (known.certain or options.kind != "multi") else table

@@ -40,6 +40,7 @@ def read(table: Table) -> PlatformTable | None:
         shown[:1],
         separator="#",
         notes=notes,
+        certain="Comments" in frame or "user" in frame,
     )
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from label_studio_dav.files import cells
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.spellings import respell
-from label_studio_dav.files.table import LABEL, Export, Table, listed
+from label_studio_dav.files.table import LABEL, TASK, Export, Table, listed
 from label_studio_dav.studio.config import Config
 
 _OWN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
@@ -31,7 +31,7 @@ def read(table: Table, options: ReadOptions, config: Config | None) -> Export | 
     found = {name: column for name in _OWN[:6] if (column := table.find([name]))}
     if not set(_OWN[:3]) <= found.keys() or not {"lead_time", "created_at"} & found.keys():
         return None
-    if options.annotator or options.missing or options.blank:
+    if options.annotator or options.missing or options.blank or ("lead_time" not in found and table.find(TASK[:4])):
         return None
     own = {name: cells.as_text(table.frame[column]).str.strip() for name, column in found.items()}
     own |= {name: cells.names(table, found[name]) for name in _OWN[:3]}

@@ -22,6 +22,7 @@ class PlatformTable:
         kind: The kind of answer, where the platform says.
         separator: What stands between the labels of one answer.
         left_out: The rows that are no votes, by the reason.
+        certain: False where a plain table may look the same, which `--kind multi` then makes it.
     """
 
     platform: str
@@ -36,6 +37,7 @@ class PlatformTable:
     separator: str | None = None
     left_out: dict[str, pd.Series] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    certain: bool = True
 
 
 def prefixed(table: Table, prefix: str) -> dict[str, str]:
