@@ -137,6 +137,6 @@ def test_a_config_that_does_not_fit_names_the_cause(exported, save, read):
 def test_a_flat_export_that_was_edited_by_hand(exported, save, read):
     clean = exported(*project("choice"), "CSV")
     assert read(save(clean.read_text().replace('"cat"', '" Cat "', 1))).rows == read(clean).rows
-    cut = exported(*project("spans"), "CSV").read_text().replace("]}]", "", 1)
+    cut = exported(*project("spans"), "CSV", "spans").read_text().replace("]}]", "", 1)
     with pytest.raises(InputError, match=r"row \d.*cut short"):
         read(save(cut))

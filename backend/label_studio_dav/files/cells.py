@@ -48,10 +48,10 @@ def _text(cell: Any) -> str:
 def names(table: Table, column: str) -> pd.Series:
     """Ids or labels, as text in one form. Whole numbers lose a `.0`, and our own guard against formulas goes."""
     cells = as_text(table.frame[column])
+    if pc.all(pc.ascii_is_decimal(pa.array(cells))).as_py():
+        return cells
     encoded = pc.dictionary_encode(pa.chunked_array(pa.array(cells)).combine_chunks())
     distinct = pd.Series(pd.array(encoded.dictionary, STRING))
-    if pc.all(pc.ascii_is_decimal(encoded.dictionary)).as_py():
-        return cells
     tidy = distinct.str.strip()
     if (foreign := ~pc.string_is_ascii(encoded.dictionary).to_numpy(zero_copy_only=False)).any():
         tidy[foreign] = [_tidy(name) for name in tidy[foreign]]

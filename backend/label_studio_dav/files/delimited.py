@@ -39,13 +39,14 @@ def read_delimited(path: Path, text: str, landmarks: Collection[str]) -> Table:
         rows = _all_rows(path, text, separator, width)
     except pa.ArrowInvalid as error:
         raise InputError(f"{path.name} is not a readable table: {error}") from None
+    table = table_under(path, rows, header, landmarks)
     for _, beyond in rows.iloc[header + 1 :, width:].items():
         if len(filled := beyond.index[beyond.str.strip() != ""]):
             raise InputError(
                 f"{path.name}, row {filled[0]}: there are more cells than the {width} that the header names. "
                 f"Put quotation marks around text that holds {separator!r}."
             )
-    return table_under(path, rows, header, landmarks)
+    return table
 
 
 def _fit(rows: list[list[str]], landmarks: Collection[str]) -> tuple[int, ...]:

@@ -97,7 +97,7 @@ def without_formulas(table: Table, columns: list[str], notes: list[str]) -> list
     text = text.mask(text.isin(["", "nan", *cells.MAYBE_NO_VALUE])).astype(object)
     if _are_counts(text.apply(_figures)):
         raise table.error(
-            f"{listed(columns)} add up to the same in each row, so they look like counts of votes, which do not say who "
+            f"{listed(columns)} add up to the same in each row, like counts of votes, which do not say who "
             f'voted. Pass the single votes or, if these are people, --annotators "{",".join(columns)}".'
         )
     splits = [(columns[:at], columns[at:]) for at in range(max(len(columns) - _MOST_FORMULAS, 2), len(columns))]
