@@ -188,10 +188,10 @@ def _parts_by_control(table: Table, key: str, questions: tuple[Question, ...]) -
     alone = len(questions) == 1
     checked = {q.name: table.find([f"{q.name}.gold", *(TRUTH if alone else ())]) for q in questions}
     if not any(checked.values()) and all(table.find([name]) for name in _OWN_EXPORT):
-        column = "gold" if alone else f"{questions[0].name}.gold"
+        wanted = "gold" if alone else f"{questions[0].name}.gold"
         raise table.error(
             f"this is an export of the consensus, which would pass for an expert's work. Put the expert's answers in a "
-            f"new column {column!r}, empty where they did not check. If they checked every row, delete `source`."
+            f"new column {wanted!r}, empty where they did not check. If they checked every row, delete `source`."
         )
     columns = checked if any(checked.values()) else {q.name: table.find([f"{q.name}.label", q.name]) for q in questions}
     keyed = replace(table, frame=table.frame.drop(columns=key)).with_columns({"task": table.frame[key]})

@@ -25,7 +25,7 @@ def typed_answer(question: Question, rows: pd.DataFrame, data: Mapping[str, Any]
         InputError: If the control could not have given it on a task with this `data`.
     """
     kind, control = question.kind, question.control
-    typed = None if kind.draws else rows["label"].iloc[0]
+    typed: Any = None if kind.draws else rows["label"].iloc[0]
     if kind.draws:
         answer = _regions(question, rows, data, titles)
     elif options := kind.options(control, data):
@@ -93,7 +93,7 @@ def _ranking(question: Question, typed: str, data: Mapping[str, Any]) -> list[st
 
 def _regions(question: Question, rows: pd.DataFrame, data: Mapping[str, Any], titles: Titles) -> Answer:
     kind, control = question.kind, question.control
-    geometry = getattr(kind, "geometry", ())
+    geometry: tuple[str, ...] = getattr(kind, "geometry", ())
     labels = [(path[-1], path[-1]) for path in control.offered(data)]
     regions = []
     for row in kind.tidy(rows, "the file").dropna(subset=geometry[0]).to_dict("records"):

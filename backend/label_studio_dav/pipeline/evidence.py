@@ -181,7 +181,7 @@ class Evidence:
         for _, annotation in counted_annotations(task, self._rules):
             strays |= unclaimed(self._rules.today(annotation["result"]), self.config.claimed)
             if by_expert := self._rules.is_by_expert(annotation):
-                self.expert_work["expert_corrections" if annotation.get("edited_by") else "expert_annotations"] += 1
+                self.expert_work["corrections" if annotation.get("edited_by") else "annotations"] += 1
             is_gold = by_expert or self._rules.is_gold(annotation)
             if annotation["ground_truth"] and not (annotation["imported"] or is_gold):
                 self._starred += 1

@@ -137,7 +137,9 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
     content = evidence.content(run.context, run.tell)
     started = time.time() - reading  # embedding aside
     results: dict[str, Result] = {}
-    summary = FitSummary(notes=list(content.notes), unreadable=len(content.unreadable), **evidence.expert_work)
+    summary = FitSummary(notes=list(content.notes), unreadable=len(content.unreadable))
+    summary.expert_annotations = evidence.expert_work["annotations"]
+    summary.expert_corrections = evidence.expert_work["corrections"]
     for question in evidence.config.questions:
         run.tell(f"Fitting {question.name}")
         kind = question.kind.name
