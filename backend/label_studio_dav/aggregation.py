@@ -34,6 +34,7 @@ def aggregate(
     classes: Iterable[Any] | None = None,
     target_accuracy: float = 0.95,
     confidence_floor: float = 0.8,
+    error_cost: float = 18,
     learned: dict[str, Any] | None = None,
 ) -> Result:
     """Merge annotators' votes and a model of the content into one label a task, sorted by task.
@@ -56,6 +57,8 @@ def aggregate(
         classes: Every allowed label, if some may have no vote.
         target_accuracy: How accurate the settled labels must be, taken together.
         confidence_floor: The least confidence of any settled label.
+        error_cost: What one wrong label costs, in votes. `labels.next` asks for a vote while that many such votes
+            would put a label right, so more buys more votes and more accuracy.
         learned: `Result.learned` of an earlier fit, to apply to these votes in place of fitting. Pass that
             result's `domain_votes` for the same tasks, and the same settings.
 
@@ -74,6 +77,8 @@ def aggregate(
     for name, share in ("target_accuracy", target_accuracy), ("confidence_floor", confidence_floor):
         if not (_is_number(share) and 0 <= share <= 1):
             raise InputError(f"{name} must be a number from 0 to 1, not {share!r}.")
+    if not (_is_number(error_cost) and error_cost >= 0):
+        raise InputError(f"error_cost must be a number from 0 up, not {error_cost!r}.")
 
     votes = _checked_votes(votes, answers)
     if gold is not None:
@@ -104,6 +109,7 @@ def aggregate(
             classes=None if classes is None else tuple(classes),
             target_accuracy=float(target_accuracy),
             confidence_floor=float(confidence_floor),
+            error_cost=float(error_cost),
             learned=learned or None,
         )
     )

@@ -125,6 +125,13 @@ class ProjectSettings(BaseModel):
         title="Budget",
         description="`advise` reports what could be saved. `steer` closes settled tasks and reopens doubtful ones.",
     )
+    error_cost: float = Field(
+        18,
+        ge=0,
+        le=10_000,
+        title="Cost of a wrong label",
+        description="In votes. A task gets another vote while that many such votes would put one label right.",
+    )
     min_votes: int = Field(1, ge=1, le=100, title="Fewest votes", description="Under `steer`, the least a task gets.")
     max_votes: int = Field(5, ge=1, le=100, title="Most votes", description="Under `steer`, the most a task gets.")
     total_votes: int | None = Field(

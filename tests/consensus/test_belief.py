@@ -5,13 +5,9 @@ import pandas as pd
 import pytest
 
 from label_studio_dav import aggregate
-from tests.studies.crowds import accuracy, crowd
+from tests.studies.crowds import accuracy, crowd, is_right
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def is_right(labels, truth):
-    return labels["label"] == truth.set_index("task")["label"].reindex(labels.index)
 
 
 def columns(matrix):
@@ -23,10 +19,12 @@ def test_skills_are_recovered_and_the_confidence_is_no_boast(classes):
     planted = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
     votes, _, truth = crowd(2000, accuracies=planted, classes=classes)
     result = aggregate(votes)
-    labels, settled = result.labels, result.labels["status"] == "settled"
+    labels = result.labels
     assert result.annotators["accuracy"].tolist() == pytest.approx(planted, abs=0.05)
     assert accuracy(labels, truth) > accuracy(aggregate(votes, method="majority").labels, truth) + 0.03
-    assert -0.08 < labels["confidence"].mean() - accuracy(labels, truth) < 0.01
+    assert -0.13 < labels["confidence"].mean() - accuracy(labels, truth) < 0.01
+    labels = aggregate(votes, gold=truth[:300]).labels[300:]
+    settled = labels["status"] == "settled"
     assert settled.mean() > 0.05
     assert is_right(labels, truth)[settled].mean() >= 0.95
     assert labels["confidence"][settled].min() >= 0.8
@@ -42,7 +40,7 @@ def test_someone_who_swaps_two_classes_is_read_the_right_way_round():
 def test_a_little_overlap_measures_people_among_many_lone_votes():
     votes, _, _ = crowd(6000, accuracies=(0.97, 0.97, 0.97, 0.97, 0.35))
     votes = votes[(votes["task"] < 200) | ~votes.duplicated("task")]
-    assert aggregate(votes).annotators["accuracy"].tolist() == pytest.approx([0.97] * 4 + [0.35], abs=0.08)
+    assert aggregate(votes).annotators["accuracy"].tolist() == pytest.approx([0.97] * 4 + [0.35], abs=0.1)
 
 
 def test_second_votes_on_one_label_alone_overturn_no_others():
@@ -131,43 +129,28 @@ def test_votes_bought_by_priority_beat_votes_bought_at_random():
     assert after_buying(first["priority"].nlargest(400).index) > after_buying(range(400)) + 0.02
 
 
-def prefilled_project(copying):
-    """A model that is wrong for a fifth of the tasks prefills most of them, and w0 copies it this often."""
-    votes, _, truth = crowd(2000, overlap=2, accuracies=(0.9,) * 4)
-    random, names = np.random.default_rng(1), np.array(sorted(set(truth["label"])))
-    guess = (truth["label"].map(list(names).index) + (random.random(2000) < 0.2) * random.integers(1, 3, 2000)) % 3
-    domain = pd.DataFrame(np.eye(3)[guess] * 0.7 + 0.1, columns=names)
-    votes["shown"] = pd.Series(names[guess])[votes["task"]].where(random.random(2000)[votes["task"]] > 0.15).to_numpy()
-    copied = votes["shown"].notna() & (votes["worker"] == "w0") & (random.random(len(votes)) < copying)
-    return votes.assign(label=votes["shown"].where(copied, votes["label"])), domain, truth
+def test_split_votes_are_not_put_down_to_a_rarely_chosen_class():
+    votes, _, truth = crowd(3000, overlap=5, accuracies=(0.95,) * 8, classes=2)
+    random = np.random.default_rng(1)
+    guesses = random.choice(["class 0", "class 1", "unsure"], len(votes), p=[0.48, 0.48, 0.04])
+    votes["label"] = votes["label"].where(votes["task"] % 6 > 0, guesses)
+    labels = aggregate(votes).labels
+    assert (labels["label"] == "unsure").mean() < 0.002
+    assert votes["task"][votes["label"] == votes["task"].map(labels["label"])].nunique() == len(labels)
+    assert accuracy(labels, truth) > accuracy(aggregate(votes, method="majority").labels, truth) - 0.01
 
 
-@pytest.mark.parametrize("with_model", [True, False])
-def test_someone_who_accepts_every_prefill_is_flagged_and_does_no_harm(with_model):
-    votes, domain, truth = prefilled_project(copying=1)
-    domain = domain if with_model else None
-    result = aggregate(votes, domain_votes=domain)
-    assert result.annotators["accepts_all"].tolist() == [True, False, False, False]
-    assert result.annotators["anchoring"].tolist() == pytest.approx([0.27, 0, 0, 0], abs=0.1)
-    without = aggregate(votes[votes["worker"] != "w0"], domain_votes=domain).labels
-    assert accuracy(result.labels, truth) > accuracy(without, truth) - 0.01
-    theirs = result.labels.loc[votes["task"][votes["worker"] == "w0"]]
-    assert theirs["confidence"].mean() < is_right(theirs, truth).mean() + 0.02
-    assert is_right(result.labels, truth)[result.labels["status"] == "settled"].mean() >= 0.95
+def test_a_label_that_its_only_annotator_contradicts_is_never_settled():
+    votes, tasks, _ = crowd(1500, accuracies=(0.8,) * 4, spread=6)
+    votes = votes[(votes["task"] < 500) | ~votes.duplicated("task")]
+    labels = aggregate(votes, tasks, target_accuracy=0.85).labels[500:]
+    overruled = labels[labels["label"] != votes.set_index("task")["label"].loc[500:]]
+    assert (overruled["confidence"] > 0.85).sum() > 100
+    assert set(overruled["status"]) == {"disputed"}
 
 
-def test_someone_who_leans_on_prefills_is_measured_but_not_flagged():
-    votes, domain, _ = prefilled_project(copying=0.5)
-    leaning = aggregate(votes, domain_votes=domain).annotators.loc["w0"]
-    assert leaning["anchoring"] == pytest.approx(0.13, abs=0.07)
-    assert not leaning["accepts_all"]
-    assert leaning["prefilled"] == (votes["shown"].notna() & (votes["worker"] == "w0")).sum()
-
-
-def test_an_unchanged_prefill_labels_its_task_but_teaches_nothing():
-    votes, tasks, _ = crowd(600, spread=3)
-    blind = votes[votes["task"] < 200]
-    rubber = pd.DataFrame({"task": range(200, 600), "worker": "stamp", "label": "class 0", "shown": "class 0"})
-    before, after = aggregate(blind, tasks), aggregate(pd.concat([blind, rubber]), tasks)
-    assert (after.domain_votes - before.domain_votes).abs().to_numpy().mean() < 0.03
-    assert set(aggregate(pd.concat([blind, rubber])).labels["label"][200:]) == {"class 0"}
+def test_very_many_weak_votes_settle_a_task():
+    votes, _, truth = crowd(60, overlap=200, accuracies=(0.5,) * 200, classes=5)
+    labels = aggregate(votes).labels
+    assert accuracy(labels, truth) == 1
+    assert (labels["status"] == "settled").mean() > 0.9

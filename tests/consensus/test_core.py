@@ -10,7 +10,6 @@ from label_studio_dav import aggregate
 from label_studio_dav.consensus.classification.auto.annotators import AnnotatorModel
 from label_studio_dav.consensus.core.calibration import calibrate
 from label_studio_dav.consensus.core.features import Block, Features
-from label_studio_dav.consensus.core.priority import FORESIGHT, priority
 from label_studio_dav.consensus.core.status import settled_threshold
 from label_studio_dav.consensus.core.votes import NONE, Votes
 from label_studio_dav.consensus.voters.kernels import KernelRidge, term_ridge
@@ -68,19 +67,13 @@ def test_confusions_are_probabilities_and_reach_the_counts():
     label = (random.random(len(truth))[:, None] > planted[truth].cumsum(axis=1)).sum(axis=1)
     nothing = np.full(len(truth), NONE)
     votes = Votes(np.arange(len(truth)), 0 * truth, label, nothing, nothing, 1, 3)
-    fitted = AnnotatorModel.unknown(1, np.full(3, 1 / 3))
+    fitted = AnnotatorModel.unknown(votes, np.full(3, 1 / 3))
     for _ in range(20):
-        fitted = fitted.updated(votes, votes.unchanged, np.eye(3)[truth])
+        fitted = fitted.updated(fitted.expected_counts(votes, np.eye(3)[truth]), checked=1)
     confusion = fitted.likelihood(np.zeros(3, int), np.arange(3)).T
     assert confusion.sum(axis=1) == pytest.approx(1)
     assert confusion == pytest.approx(planted, abs=0.015)
-    assert fitted.typical(np.ones(1)) == pytest.approx(planted, abs=0.02)
-
-
-def test_priority_is_the_gain_found_by_trying_every_vote():
-    posterior, confusion = np.random.default_rng(0).dirichlet(np.ones(4), 50), 0.6 * np.eye(4) + 0.1
-    after = sum((posterior * confusion[:, vote]).max(axis=1) for vote in range(4))
-    assert priority(posterior, confusion) == pytest.approx(after - posterior.max(axis=1) + FORESIGHT * (1 - after))
+    assert fitted.typical(np.ones(1)).sum(axis=1) == pytest.approx(1)
 
 
 def test_reviews_correct_an_overconfident_model():

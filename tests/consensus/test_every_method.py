@@ -28,7 +28,7 @@ def table(rows):
 def test_the_result_has_one_shape(run):
     votes, _, truth = crowd()
     result = run(votes)
-    assert list(result.labels) == ["label", "confidence", "votes", "status", "source", "priority"]
+    assert " ".join(result.labels) == "label confidence votes status source priority next review_priority"
     assert result.labels.index.tolist() == truth["task"].tolist()
     assert list(result.probabilities) == ["class 0", "class 1", "class 2"]
     assert result.annotators["votes"].sum() == len(votes)

@@ -23,3 +23,13 @@ def crowd(n_tasks=400, overlap=3, accuracies=(0.9, 0.85, 0.8, 0.7, 0.6, 0.55), c
 
 def accuracy(labels, truth):
     return (labels["label"].reindex(truth["task"]).to_numpy() == truth["label"].to_numpy()).mean()
+
+
+def is_right(labels, truth):
+    return labels["label"] == truth.set_index("task")["label"].reindex(labels.index)
+
+
+def planted(n_tasks, classes=2, shares=None, seed=0):
+    """A truth for `simulate`."""
+    codes = np.random.default_rng([seed, 7]).choice(classes, n_tasks, p=shares)
+    return pd.DataFrame({"task": np.arange(n_tasks), "label": [f"class {code}" for code in codes]})

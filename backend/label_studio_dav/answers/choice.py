@@ -90,7 +90,8 @@ class Choice(Kind):
 
 def annotator_columns(found: Classification, inputs: FitInputs) -> dict[str, np.ndarray]:
     """A table with a `shown` column always gets the columns about prefills, even if nobody saw one."""
-    unshown = {"accuracy": np.nan, "prefilled": 0, "anchoring": np.nan, "accepts_all": False}
+    pull = dict.fromkeys(["anchoring", "anchoring_low", "anchoring_high"], np.nan)
+    unshown = {"accuracy": np.nan, "prefilled": 0, **pull, "accepts_all": False}
     count = len(found.annotators["accuracy"])
     blank = {name: np.full(count, value) for name, value in unshown.items() if "shown" in inputs.votes}
     return blank | found.annotators

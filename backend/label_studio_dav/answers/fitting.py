@@ -67,8 +67,8 @@ def fit_tables(kind: Merging, inputs: FitInputs) -> Result:
     audit = AuditSample(estimated[checked], np.array(right, bool))
 
     votes = table.votes.without_expert()
-    targets = QualityTargets(inputs.target_accuracy, inputs.confidence_floor)
-    columns, calibration = finish(merged.estimates, votes, audit, targets, state)
+    targets = QualityTargets(inputs.target_accuracy, inputs.confidence_floor, inputs.error_cost)
+    columns, calibration, outlook = finish(merged.estimates, votes, table.keys, audit, targets, state)
     labels = {"label": merged.label, **{name: _decoded(column) for name, column in columns.items()}, **merged.columns}
     unreviewed = {"label": blind["label"], "confidence": calibration(estimated) * answered, **blind}
     annotators = {name: column[: votes.n_annotators] for name, column in merged.annotators.items()}
@@ -81,6 +81,7 @@ def fit_tables(kind: Merging, inputs: FitInputs) -> Result:
         annotators=pd.DataFrame({"votes": votes.per_annotator, **annotators}, table.annotators),
         method=inputs.method,
         unreviewed=pd.DataFrame(unreviewed, table.index[is_gold]),
+        outlook=outlook,
         tolerance=tolerance,
         notes=() if state.fitted else notes,
         learned=state.values if merged.incremental else {},

@@ -40,6 +40,7 @@ class FitInputs:
     classes: tuple[Any, ...] | None = None
     target_accuracy: float = 0.95
     confidence_floor: float = 0.8
+    error_cost: float = 18
     learned: dict[str, Any] | None = None
 
     @property

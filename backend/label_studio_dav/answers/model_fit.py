@@ -110,7 +110,8 @@ def _fit_beside_people(
     labels = result.labels.assign(votes=result.labels["votes"] - added)
     labels.loc[(labels["source"] == "consensus") & (labels["votes"] == 1), "source"] = "single"
     people = result.annotators.drop(index=list(frames))
-    return replace(result, labels=labels, annotators=people.set_axis(people.index.infer_objects()))
+    outlook = result.outlook and replace(result.outlook, spent=int(votes.sum()))
+    return replace(result, labels=labels, annotators=people.set_axis(people.index.infer_objects()), outlook=outlook)
 
 
 def _with_disputes(
@@ -122,7 +123,8 @@ def _with_disputes(
     rows = np.flatnonzero(is_open & (speaker != NONE) & ~(accuracy[speaker, np.arange(len(speaker))] < 0.5))
     ours = objects(labels["label"].iloc[rows].tolist())
     differing = rows[~same_answers(kind.distance, models.answer[speaker[rows], rows], ours, result.tolerance)]
-    return replace(result, labels=_put(labels, differing, status="disputed"))
+    worth = np.maximum(labels["review_priority"].to_numpy()[differing], 0.5)
+    return replace(result, labels=_put(labels, differing, status="disputed", review_priority=worth))
 
 
 def _with_lone_answers(
@@ -169,6 +171,7 @@ def _with_lone_answers(
     settled = is_sure & np.where(speaks, record.has_enough("audited")[speaker], labels["status"] == "settled")
     rows = np.flatnonzero(lone & (speaks | ((speaker != NONE) & labels["label"].notna().to_numpy())))
     labels = _put(labels, rows, confidence=confidence[rows], status=np.where(settled[rows], "settled", "open"))
+    labels = _put(labels, rows, next=np.where(settled[rows], "none", "vote"), review_priority=1 - confidence[rows])
     rows = np.flatnonzero(lone & speaks)
     labels = _put(labels, rows, **spoken(rows), source="model")
     outvoted = pd.Series(lone & speaks, inputs.index)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from label_studio_dav.consensus.core.em import Convergence
+from label_studio_dav.consensus.core.forecast import Outlook
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,9 @@ class Result:
 
     Attributes:
         labels: One row a task: `label`, `confidence`, `votes`, `status` (settled, open, disputed), `source`
-            (gold, consensus, single, model) and `priority`, the worth of one more vote. A task with neither
-            a vote nor a domain vote has no label and no source, and confidence 0.
+            (gold, consensus, single, model), `priority` (the worth of one more vote), `next` (vote, review, none)
+            and `review_priority` (the errors that a review should put right, here and on other tasks). A task with
+            neither a vote nor a domain vote has no label and no source, and confidence 0.
         annotators: One row an annotator: `votes` and `accuracy`, then whatever else the method learns.
         probabilities: Tasks by classes.
         domain_votes: Tasks by classes, from content alone and out of sample; NaN where there is none.
@@ -28,6 +30,7 @@ class Result:
         unreviewed: The `label` and `confidence` that each gold task would have had without its gold.
         scores: A score an item, for pairwise answers.
         regions: One row a region, for spans, boxes and masks.
+        outlook: Its `forecast(error_cost)` says what the votes that are still worth buying will cost and gain.
         method: The method that ran.
         alpha0: What the domain vote is worth, in votes, where there is one.
         tolerance: The `Kind.distance` from the truth up to which a label counts as right, for `confidence`.
@@ -47,6 +50,7 @@ class Result:
     unreviewed: pd.DataFrame | None = None
     scores: pd.Series | None = None
     regions: pd.DataFrame | None = None
+    outlook: Outlook | None = field(default=None, repr=False)
     alpha0: float | None = None
     tolerance: float = 0.0
     notes: tuple[str, ...] = ()

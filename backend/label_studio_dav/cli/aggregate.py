@@ -49,6 +49,9 @@ def aggregate(
     target_accuracy: Annotated[
         float, typer.Option(metavar="SHARE", help="How accurate the settled labels must be, taken together.")
     ] = 0.95,
+    error_cost: Annotated[
+        float, typer.Option(metavar="VOTES", help="What one wrong label costs. More asks for more votes in `next`.")
+    ] = 18,
     with_data: Annotated[
         bool | None,
         typer.Option("--with-data/--without-data", help="Write the tasks' data too. Exports do by default."),
@@ -93,6 +96,7 @@ def aggregate(
             kind=inputs.kind.name,
             classes=inputs.classes,
             target_accuracy=target_accuracy,
+            error_cost=error_cost,
             **settings,
         )
         if absent := [name for name in details if getattr(result, name) is None]:

@@ -44,7 +44,7 @@ def result_table(kind: Kind, result: Result) -> pd.DataFrame:
     """
     if result.labels.index.nlevels > 1 and result.scores is not None:
         return result.scores.rename("score").rename_axis("item").reset_index()
-    table = result.labels.round({"confidence": _DIGITS, "priority": _DIGITS})
+    table = result.labels.round({"confidence": _DIGITS, "priority": _DIGITS, "review_priority": _DIGITS})
     if result.regions is not None:
         answers = kind.answers(result)
         table = table.assign(label=pd.Series([answers.get(task) for task in table.index], table.index, object))

@@ -22,6 +22,7 @@ def fit_options(settings: ProjectSettings, question: Question) -> dict[str, Any]
         "classes": kind.classes(question.control),
         "target_accuracy": settings.target_accuracy,
         "confidence_floor": settings.confidence_floor,
+        "error_cost": settings.error_cost,
     }
 
 

@@ -26,6 +26,7 @@ def simulate(
     *,
     reliability: float = 0.7,
     overlap: int = 6,
+    shared: float = 0,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Configuration A: `overlap` votes on each task, from annotators who are all alike.
@@ -34,8 +35,12 @@ def simulate(
         truth: `task` and `label`, or a Series of labels by task.
         confusions: From `forest_confusions`. Mistakes follow it, and without it are spread evenly.
         reliability: How often a vote is right.
+        shared: How often a vote repeats its task's first impression, an answer that is right as often as a vote is.
+            Two people's mistakes then have a correlation of its square. At 0 they are independent, as in the paper.
     """
     check_crowd(overlap, reliability)
+    if not 0 <= shared <= 1:
+        raise InputError(f"The share of votes that repeat a first impression must be from 0 to 1, not {shared}.")
     labels, classes = _labels(truth)
     mistakes = np.zeros((len(classes), len(classes)))
     if confusions is not None:
@@ -46,10 +51,16 @@ def simulate(
     chances = reliability * (1 - others) + (1 - reliability) * mistakes
 
     random = np.random.default_rng(seed)
-    true = np.repeat(classes.get_indexer(labels), overlap)
-    voted = np.empty_like(true)
-    for code, row in enumerate(chances):
-        voted[true == code] = random.choice(len(classes), (true == code).sum(), p=row)
+
+    def answers(true: np.ndarray) -> np.ndarray:
+        given = np.empty_like(true)
+        for code, row in enumerate(chances):
+            given[true == code] = random.choice(len(classes), (true == code).sum(), p=row)
+        return given
+
+    true = classes.get_indexer(labels)
+    own = answers(true.repeat(overlap))
+    voted = np.where(random.random(len(own)) < shared, answers(true).repeat(overlap), own)
     annotators = [f"simulated {number}" for number in range(1, overlap + 1)]
     return pd.DataFrame(
         {"task": labels.index.repeat(overlap), "annotator": annotators * len(labels), "label": classes[voted]}

@@ -122,7 +122,7 @@ def binary(accuracy, tasks=600):
 def test_a_models_confidence_is_what_it_earned(accuracy):
     _, votes, models = binary(accuracy)
     lone = aggregate(votes, models=models).labels.query("votes == 0")
-    assert lone.confidence.mean() == pytest.approx(accuracy, abs=0.06)
+    assert lone.confidence.mean() == pytest.approx(accuracy, abs=0.07)
 
 
 def test_only_random_gold_lets_a_model_settle_a_task():

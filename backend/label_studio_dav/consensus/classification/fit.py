@@ -46,7 +46,7 @@ def classify(
 ) -> Classification:
     """Merge votes for one class out of several by the named method. `audited` marks the tasks with random gold."""
     method = METHODS[name]
-    inferred = infer(votes, replace(sources, plain=name == "dav"), state, quick=name != "auto")
+    inferred = infer(votes, replace(sources, plain=name == "dav"), audited, state, quick=name != "auto")
     can_run = method.incremental or (len(votes) and votes.n_classes > 1)
     given = MethodInput(votes, inferred.domain, inferred.posterior, alpha0, state)
     output = (method.fit if can_run else majority)(given)
@@ -56,13 +56,25 @@ def classify(
     has_domain = np.zeros(votes.n_tasks, bool) if inferred.domain is None else ~np.isnan(inferred.domain[:, 0])
     answered = voted | (has_domain & method.uses_domain)
     label, tied = _likeliest(output.probabilities, sources.keys)
-    conflict = votes.by_task(votes.label != label[votes.task]) > 0
+    dissent = votes.by_task(votes.label != label[votes.task])
+    conflict = dissent > 0
     if (alone := inferred.domain_alone) is not None:
         conflict |= voted & (alone[tasks, label] < 0.2) & (row_maxima(alone) >= 0.7)
+    estimates = TaskEstimates(
+        answered=answered,
+        confidence=inferred.posterior[tasks, label],
+        conflict=conflict,
+        priority=inferred.next_vote.worth(inferred.apparent, votes.per_task),
+        tied=tied & voted,
+        unsupported=voted & (dissent == votes.per_task),
+        teaching=inferred.teaching,
+        next_vote=inferred.next_vote,
+        posterior=inferred.apparent,
+    )
     prefill, prefill_confidence = _prefills(inferred, has_domain, votes, sources.keys, audited, state)
     return Classification(
         label=np.where(answered, label, NONE),
-        estimates=TaskEstimates(answered, inferred.posterior[tasks, label], conflict, inferred.priority, tied & voted),
+        estimates=estimates,
         probabilities=np.where(answered[:, None], output.probabilities, np.nan),
         domain=inferred.domain,
         prefill=prefill,

@@ -14,3 +14,9 @@ def draw(keys: np.ndarray, stream: int) -> np.ndarray:
 def lowest(keys: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
     """At most `count` of the rows, in order: those with the lowest keys, a sample that new rows barely disturb."""
     return rows if len(rows) <= count else np.sort(rows[np.argpartition(keys[rows], count)[:count]])
+
+
+def folds(keys: np.ndarray, count: int = 5) -> list[np.ndarray]:
+    """The positions in each of up to `count` folds. A key stays in its fold whatever the others are."""
+    fold = keys % count
+    return [np.flatnonzero(fold == number) for number in np.unique(fold)]

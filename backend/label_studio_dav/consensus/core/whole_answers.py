@@ -6,7 +6,7 @@ from scipy.special import pdtr
 from label_studio_dav.consensus.core.array_ops import group_sum
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.core.prefills import PRIOR_COPYING
-from label_studio_dav.consensus.core.priority import whole_answer_priority
+from label_studio_dav.consensus.core.priority import ScatteredVote, whole_answer_priority
 from label_studio_dav.consensus.core.status import TaskEstimates
 from label_studio_dav.consensus.core.votes import Votes
 
@@ -50,12 +50,14 @@ def estimate_tasks(
         right = (agrees * np.where(votes.is_gold, 1, confidence)[votes.task]) @ people
         return float((right + _PRIOR_VOTES * _USUAL_ACCURACY) / (people.sum() + _PRIOR_VOTES))
 
+    accuracy = state.shared("vote_accuracy", vote_accuracy)
     return TaskEstimates(
         answered=answered,
         confidence=confidence,
         conflict=votes.by_task(~agrees) > 0 if conflict is None else conflict,
-        priority=whole_answer_priority(confidence, state.shared("vote_accuracy", vote_accuracy)),
+        priority=whole_answer_priority(confidence, accuracy, votes.per_task),
         tied=np.zeros(votes.n_tasks, bool),
+        next_vote=ScatteredVote.of(accuracy),
     )
 
 

@@ -7,15 +7,12 @@ from label_studio_dav.consensus.voters.kernels import KernelRidge, ridges
 from label_studio_dav.consensus.voters.training_set import TrainingSet
 from label_studio_dav.consensus.voters.trees import out_of_bag_trees
 
-_MOST_CELLS = 100_000
-
 
 class VoterEnsemble:
     """The default voters: ridge regressions over each view of the content, and trees over its columns.
 
     Attributes:
         logits: Voters by tasks by classes, out of sample and on one scale.
-        validation_score: How well each voter alone predicts the targets, from 0 to 1 for the best.
     """
 
     def __init__(self, training: TrainingSet) -> None:
@@ -28,15 +25,11 @@ class VoterEnsemble:
             found["trees"] = out_of_bag_trees(training, matrix, targets)
         self.names = list(found)
         self.logits = np.array([self._as_logits(fit, training.targets) for fit in found.values()])
-        rows = training.sample(_MOST_CELLS // targets.shape[1])
-        fits = [fit[rows].ravel() for fit in found.values()]
-        validation_score = np.array([max(fit @ targets[rows].ravel(), 0) ** 2 / (fit @ fit + 1e-12) for fit in fits])
-        self.validation_score = validation_score / max(validation_score.max(), 1e-12)
 
-    def relearn(self, targets: np.ndarray, wanted: np.ndarray) -> None:
-        """Give the `wanted` kernels better targets."""
+    def relearn(self, targets: np.ndarray, wanted: np.ndarray, *, kernels_only: bool) -> None:
+        """Give the `wanted` ridges better targets. That costs a kernel little, and the terms a whole fit."""
         for place, view in enumerate(self._views.values()):
-            if wanted[place] and isinstance(view, KernelRidge):
+            if wanted[place] and (isinstance(view, KernelRidge) or not kernels_only):
                 self.logits[place] = self._as_logits(view(self._centred(targets)), targets)
 
     def _mean(self, targets: np.ndarray) -> np.ndarray:

@@ -3,22 +3,37 @@
     P(vote v | class c, annotator a)  ∝  exp(pattern[c, v] + bias[a, v] + skill[a] · [v = c])
 
 The pattern of mistakes is shared, so a newcomer has sensible confusions from the first vote. Someone with many
-votes departs from this form as far as their own counts demand. A vote that began from a prefill is, with
-probability `copying[a]`, a copy of it, and otherwise the annotator's own answer.
+votes departs from this form as far as their own counts demand.
+
+That holds on a clear task. A share of the tasks is hard for everyone, and there most votes are guesses that follow
+the annotator's habits. Without that, split votes would be put down to some rarely chosen class.
+
+A vote that began from a prefill is, with probability `copying[a]`, a copy of it, and otherwise the annotator's own.
 """
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
-from label_studio_dav.consensus.core.array_ops import group_sum, log, row_sums
+from label_studio_dav.consensus.core.array_ops import group_sum, log, normalise, row_sums
 from label_studio_dav.consensus.core.prefills import PRIOR_COPYING, own_share
 from label_studio_dav.consensus.core.votes import NONE, Votes
 
 _MOST_COUNTS = 500_000  # of annotators times classes²; beyond it the counts are too thin to matter
+_PRIOR_PREFILLS = 2
+_COPYING_STEPS = 10
+_PRIOR_HABIT = 10  # votes in the crowd's shares
+
+
+class ExpectedCounts(NamedTuple):
+    """For each (annotator, label) pair, how often it was that person's own answer to a clear task of each class."""
+
+    annotator: np.ndarray
+    label: np.ndarray
+    counts: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -32,6 +47,8 @@ class AnnotatorModel:
         skill: A value for each annotator, as is `copying`.
         bias: Annotators by labels.
         counts: Annotators by labels by classes: the expected counts of their own answers. May have no labels.
+        habits: Annotators by labels: how often each person gives each label.
+        hard: The share of the tasks that are hard.
     """
 
     base: np.ndarray
@@ -41,14 +58,18 @@ class AnnotatorModel:
     bias: np.ndarray
     copying: np.ndarray
     counts: np.ndarray
+    habits: np.ndarray
+    hard: float
 
     @classmethod
-    def unknown(cls, n_annotators: int, shares: np.ndarray) -> "AnnotatorModel":
+    def unknown(cls, votes: Votes, shares: np.ndarray) -> "AnnotatorModel":
         """People who mostly know the class, and otherwise guess labels as often as they occur.
 
         Guesses in these `shares` keep a rare class from being explained away as slips.
         """
         size = len(shares)
+        n_annotators = votes.n_annotators
+        said = np.bincount(votes.annotator * size + votes.label, minlength=n_annotators * size)
         guessing = (1 - HYPER.prior_accuracy) / (1 - 1 / size)
         return cls(
             base=np.log((1 - guessing) * np.eye(size) + guessing * shares),
@@ -58,10 +79,12 @@ class AnnotatorModel:
             bias=np.zeros((n_annotators, size)),
             copying=np.full(n_annotators, PRIOR_COPYING),
             counts=np.zeros((n_annotators, size if n_annotators * size**2 <= _MOST_COUNTS else 0, size)),
+            habits=normalise(said.reshape(-1, size) + _PRIOR_HABIT * shares),
+            hard=HYPER.hard_share,
         )
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> "AnnotatorModel":
+    def from_json(cls, saved: dict[str, Any], known: np.ndarray, shares: np.ndarray) -> "AnnotatorModel":
         """The annotators at the `known` places of an earlier crowd; a typical newcomer for `NONE`."""
         size = len(saved["base"])
         counted = len(saved["counts"][0]) if saved["counts"] else 0
@@ -73,6 +96,8 @@ class AnnotatorModel:
             bias=saved_rows(saved["bias"], known, np.zeros(size)),
             copying=saved_rows(saved["copying"], known, np.array(PRIOR_COPYING)),
             counts=saved_rows(saved["counts"], known, np.zeros((counted, size))),
+            habits=saved_rows(saved["habits"], known, shares),
+            hard=saved["hard"],
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -80,7 +105,10 @@ class AnnotatorModel:
         return {field.name: np.round(getattr(self, field.name), 6).tolist() for field in fields(self)}
 
     def likelihood(self, annotator: np.ndarray, label: np.ndarray) -> np.ndarray:
-        """For each annotator and label given, the chance under each class that this is their own answer."""
+        """For each annotator and label given, the chance under each class that this is their own answer.
+
+        It holds on a clear task.
+        """
         form = self._form
         chance = form.leaning[annotator, label][:, None] * form.mistakes.T[label] / form.total[annotator]
         chance[np.arange(len(label)), label] = form.right[annotator, label]
@@ -90,14 +118,38 @@ class AnnotatorModel:
         return (self.counts[annotator, label] + HYPER.form_strength * chance) / (seen[annotator] + HYPER.form_strength)
 
     def evidence(self, votes: Votes) -> np.ndarray:
-        """Tasks by classes: the log-likelihood of the votes, taken as the annotators' own answers."""
-        return votes.pairs.matrix @ log(self.likelihood(votes.pairs.annotator, votes.pairs.label))
+        """Tasks by classes: the log-likelihood of the votes."""
+        clear, hard = self.joint_evidence(votes)
+        return np.logaddexp(clear, hard, out=clear)
 
-    def accepted_evidence(self, accepted: Votes) -> np.ndarray:
-        """Tasks by classes: the log-likelihood of unchanged prefills."""
-        pairs = accepted.pairs
-        copying = self.copying[pairs.annotator, None]
-        return pairs.matrix @ log(copying + (1 - copying) * self.likelihood(pairs.annotator, pairs.label))
+    def joint_evidence(self, votes: Votes) -> tuple[np.ndarray, np.ndarray]:
+        """The two parts of `evidence`: with the task being clear, and with it being hard."""
+        clear, hard = (votes.own.pairs.matrix @ log(chance) for chance in self._by_difficulty(votes.own))
+        if len(kept := votes.unchanged):
+            copying = self.copying[kept.pairs.annotator, None]
+            for part, chance in zip((clear, hard), self._by_difficulty(kept), strict=True):
+                part += kept.pairs.matrix @ log(copying + (1 - copying) * chance)
+        clear += np.log1p(-self.hard)
+        hard += log(np.array(self.hard))
+        return clear, hard
+
+    def with_copying(self, votes: Votes, posterior: np.ndarray) -> "AnnotatorModel":
+        """The M-step for `copying`. `posterior` has the classes twice: on a clear task, and then on a hard one."""
+        pairs = votes.unchanged.pairs
+        counts = pairs.matrix.T @ posterior
+        chance = np.hstack(self._by_difficulty(votes.unchanged))
+        copying = self.copying
+        for _ in range(_COPYING_STEPS):
+            copied = row_sums(counts * (1 - own_share(copying[pairs.annotator, None], chance)))
+            copies = group_sum(pairs.annotator, copied, len(copying)) + _PRIOR_PREFILLS * PRIOR_COPYING
+            copying = copies / (votes.prefilled.per_annotator + _PRIOR_PREFILLS)
+        return replace(self, copying=copying)
+
+    def _by_difficulty(self, votes: Votes) -> tuple[np.ndarray, np.ndarray]:
+        """`likelihood` for the pairs of these votes: on a clear task, and on a hard one."""
+        pairs = votes.pairs
+        knowing = self.likelihood(pairs.annotator, pairs.label)
+        return knowing, knowing + HYPER.guessing * (self.habits[pairs.annotator, pairs.label][:, None] - knowing)
 
     def accuracy(self, shares: np.ndarray) -> np.ndarray:
         """How often each annotator's own answer is right, where classes occur in these shares."""
@@ -105,7 +157,7 @@ class AnnotatorModel:
         if self.counts.size:
             own = np.einsum("acc->ac", self.counts)
             right = (own + HYPER.form_strength * right) / (self.counts.sum(axis=1) + HYPER.form_strength)
-        return right @ shares
+        return self._with_guesses(right, self.habits) @ shares
 
     def typical(self, activity: np.ndarray) -> np.ndarray:
         """Classes by labels: the confusions of the next vote, if annotators take part as in `activity`."""
@@ -113,55 +165,41 @@ class AnnotatorModel:
         weights = (activity + 1) / (activity + 1).sum()
         if not len(activity):
             return np.exp(self.base)
-        return form.mistakes * ((weights[:, None] / form.total).T @ form.leaning) + np.diag(weights @ form.right)
+        clear = form.mistakes * ((weights[:, None] / form.total).T @ form.leaning) + np.diag(weights @ form.right)
+        return self._with_guesses(clear, weights @ self.habits)
 
-    def updated(self, own: Votes, accepted: Votes, posterior: np.ndarray, *, shared: float = 1) -> "AnnotatorModel":
-        """One M-step: a Newton step on each group of parameters. The rows of `posterior` may carry weights.
+    def expected_counts(self, votes: Votes, clear: np.ndarray) -> ExpectedCounts:
+        """`clear` is tasks by classes: the posterior that the task is clear and of that class."""
+        own = votes.own.pairs
+        if not len(votes.unchanged):
+            return ExpectedCounts(own.annotator, own.label, own.matrix.T @ clear)
+        kept = votes.unchanged.pairs
+        examined = own_share(self.copying[kept.annotator, None], self.likelihood(kept.annotator, kept.label))
+        return ExpectedCounts(
+            np.concatenate([own.annotator, kept.annotator]),
+            np.concatenate([own.label, kept.label]),
+            np.vstack([own.matrix.T @ clear, (kept.matrix.T @ clear) * examined]),
+        )
 
-        Confusions between classes take only `shared` of their step, as lone votes cannot tell them from a model's.
+    def updated(self, expected: ExpectedCounts, checked: float) -> "AnnotatorModel":
+        """One M-step: a Newton step on each group of parameters.
+
+        Lone votes cannot tell the annotators' confusions from a model's. So toward confusions between classes, the
+        counts weigh only as much as the share of the tasks that are `checked` by a second vote or gold.
         """
-        annotator = own.pairs.annotator
-        label = own.pairs.label
-        counts = own.pairs.matrix.T @ posterior
-        if len(accepted):
-            pairs = accepted.pairs
-            copying = self.copying[pairs.annotator, None]
-            examined = own_share(copying, self.likelihood(pairs.annotator, pairs.label))
-            counts = np.vstack([counts, (pairs.matrix.T @ posterior) * examined])
-            annotator = np.concatenate([annotator, pairs.annotator])
-            label = np.concatenate([label, pairs.label])
+        annotator, label, counts = expected
         people, size = self.bias.shape
         seen = group_sum(annotator, counts, people)
         cell = annotator * size + label
         right = np.bincount(annotator, counts[np.arange(len(label)), label], people)
         said = np.bincount(cell, row_sums(counts), people * size).reshape(people, size)
         model = self._with_skill(seen, right)._with_bias(seen, said)
-        pattern = model._next_pattern(seen, group_sum(label, counts, size).T)
+        pattern = model._next_pattern(checked * seen, checked * group_sum(label, counts, size).T)
         counts = group_sum(cell, counts, people * size).reshape(self.counts.shape) if self.counts.size else self.counts
-        return replace(
-            model,
-            pattern=self.pattern + shared * (pattern - self.pattern),
-            counts=self.counts + shared * (counts - self.counts),
-        )
+        return replace(model, pattern=pattern, counts=checked * counts)
 
-    def with_skills(self, own: Votes, posterior: np.ndarray) -> "AnnotatorModel":
-        """One M-step for the skills alone."""
-        right = np.bincount(own.annotator, posterior[own.task, own.label], own.n_annotators)
-        return self._with_skill(group_sum(own.pairs.annotator, own.pairs.matrix.T @ posterior, own.n_annotators), right)
-
-    def raised(self, rise: float) -> "AnnotatorModel":
-        """The crowd with everyone's skill higher by `rise`."""
-        return replace(self, level=self.level + rise, skill=self.skill + rise)
-
-    def log_prior(self) -> float:
-        """Of the annotators' skills and biases, up to a constant."""
-        return (
-            -float(
-                np.square((self.skill - self.level) / HYPER.skill_width).sum()
-                + np.square(self.bias / HYPER.bias_width).sum()
-            )
-            / 2
-        )
+    def _with_guesses(self, clear: np.ndarray, habits: np.ndarray) -> np.ndarray:
+        return clear + self.hard * HYPER.guessing * (habits - clear)
 
     @cached_property
     def _form(self) -> "_Form":

@@ -27,12 +27,7 @@ class Blend:
 
 
 def fit_blend(
-    logits: np.ndarray,
-    likelihood: np.ndarray,
-    shares: np.ndarray,
-    *,
-    validation_score: np.ndarray | None = None,
-    expected: np.ndarray | None = None,
+    logits: np.ndarray, likelihood: np.ndarray, shares: np.ndarray, *, expected: np.ndarray | None = None
 ) -> Blend:
     """The non-negative weights that maximise Σ log Σ_c q(c | x) P(votes | c). No gold is needed.
 
@@ -40,7 +35,6 @@ def fit_blend(
         logits: Voters by tasks by classes.
         likelihood: Tasks by classes, in any scale.
         shares: How often each class is expected, which the blend's mean is drawn toward.
-        validation_score: From 0 to 1 for each voter. Weak voters pay more for their weight.
         expected: The weights to assume until the votes say otherwise; by default, none.
     """
     size, count, classes = logits.shape
@@ -48,9 +42,6 @@ def fit_blend(
     if not count:
         return Blend(start, np.zeros(classes) if start.any() else log(shares), float(start.any()))
     flat = logits.reshape(size, -1).astype(float)
-    price = np.full(size, HYPER.penalty) + (
-        0 if validation_score is None else HYPER.weak_penalty * count * (1 - validation_score)
-    )
     pull = min(HYPER.shares_strength, count / 4)
     unit = np.concatenate([1 / np.maximum(flat.std(axis=1), 0.1), np.full(classes, np.sqrt(classes))])
 
@@ -65,8 +56,8 @@ def fit_blend(
         value = -np.log(evidence).sum() - pull * shares @ np.log(mean)
         slope = np.concatenate([-flat @ surplus.ravel(), -count * column_means(surplus)])
         if expected is None:
-            value += price @ weights
-            slope[:size] += price
+            value += HYPER.penalty * weights.sum()
+            slope[:size] += HYPER.penalty
         else:
             away = np.concatenate([weights - expected, shift])
             value += 2 * away @ away

@@ -10,10 +10,12 @@ from label_studio_dav.consensus.classification.auto.learning import AutoFit, fit
 from label_studio_dav.consensus.classification.auto.model import AutoModel
 from label_studio_dav.consensus.classification.method import MethodInput, MethodOutput
 from label_studio_dav.consensus.core.array_ops import column_means, log, normalise, row_sums, softmax
+from label_studio_dav.consensus.core.correction import VOTER_WIDTH, Correction, learn_correction, leverage, teaching
 from label_studio_dav.consensus.core.em import Convergence
 from label_studio_dav.consensus.core.learned import LearnedState
-from label_studio_dav.consensus.core.priority import priority
+from label_studio_dav.consensus.core.priority import NextVote
 from label_studio_dav.consensus.core.votes import Votes
+from label_studio_dav.consensus.voters.ensemble import as_logits
 from label_studio_dav.consensus.voters.sources import DomainSources
 
 
@@ -22,7 +24,9 @@ class Inference:
     """What is inferred of each task, leaving its own gold aside. Matrices are tasks by classes.
 
     Attributes:
-        posterior: Tempered, so that it can serve as a confidence.
+        posterior: Tempered, and corrected by gold, so that it can serve as a confidence.
+        apparent: The posterior as the votes and the content alone have it, which is all that more votes can change.
+        teaching: How many other labels a review of each task is expected to put right.
         domain: The domain vote, NaN where there is none.
         domain_alone: The posterior of a task that has only its domain vote.
         annotators: Columns with a value for each annotator.
@@ -33,17 +37,21 @@ class Inference:
     posterior: np.ndarray
     domain: np.ndarray | None
     domain_alone: np.ndarray | None
-    priority: np.ndarray
+    apparent: np.ndarray
+    next_vote: NextVote
+    teaching: np.ndarray
     annotators: dict[str, np.ndarray]
     alpha0: float | None
     weights: dict[str, float]
     convergence: Convergence | None
 
 
-def infer(votes: Votes, sources: DomainSources, state: LearnedState, *, quick: bool = False) -> Inference:
-    """Learn the model, or take it from `state`, and apply it. `quick` is as in `fit_auto`."""
+def infer(
+    votes: Votes, sources: DomainSources, audited: np.ndarray, state: LearnedState, *, quick: bool = False
+) -> Inference:
+    """Learn the model, or take it from `state`, and apply it. `audited` marks the tasks with random gold."""
     if votes.n_classes == 1:  # people can still be wrong, so there is a class that nobody chose
-        found = infer(replace(votes, n_classes=2), DomainSources(sources.keys), state, quick=quick)
+        found = infer(replace(votes, n_classes=2), DomainSources(sources.keys), audited, state, quick=quick)
         return replace(found, posterior=found.posterior[:, :1])
     if state.places is None:
         fit = fit_auto(votes, sources, quick=quick)
@@ -53,7 +61,12 @@ def infer(votes: Votes, sources: DomainSources, state: LearnedState, *, quick: b
 
     model = fit.model
     domain = fit.domain
-    posterior = model.posterior(votes, domain)
+    apparent = model.posterior(votes, domain)
+    if fit.held_out is not None:
+        apparent[votes.is_gold] = fit.held_out
+    posterior = model.tempered(apparent, np.where(votes.per_task > 0, HYPER.caution, 1))
+    posterior = model.deferring(_corrected(posterior, domain, votes, audited, sources.keys, state), votes)
+    by_class = state.shared("leverage", lambda: leverage(posterior, votes.is_gold).tolist())
     alone = None
     if domain is not None:
         alone = np.where(np.isnan(domain), np.nan, model.tempered(softmax(model.content_prior(domain)), 1))
@@ -62,10 +75,12 @@ def infer(votes: Votes, sources: DomainSources, state: LearnedState, *, quick: b
         independent = model.without_prefills(votes, model.prior(votes, domain))
         annotators |= anchoring_columns(votes, model.annotators, independent, alone)
     return Inference(
-        posterior=model.tempered(posterior, np.where(votes.per_task > 0, HYPER.caution, 1)),
+        posterior=posterior,
         domain=domain,
         domain_alone=alone,
-        priority=priority(posterior, model.confusion),
+        apparent=model.deferring(apparent, votes),
+        next_vote=NextVote(model.confusion, model.shares),
+        teaching=teaching(posterior, np.array(by_class)),
         annotators=annotators,
         alpha0=state.shared("domain_worth", lambda: None if domain is None else _worth(model, domain)),
         weights=fit.weights,
@@ -76,6 +91,36 @@ def infer(votes: Votes, sources: DomainSources, state: LearnedState, *, quick: b
 def auto(given: MethodInput) -> MethodOutput:
     """The method `auto`: the default model's own posterior."""
     return MethodOutput(normalise(given.posterior))
+
+
+def _corrected(
+    posterior: np.ndarray,
+    domain: np.ndarray | None,
+    votes: Votes,
+    audited: np.ndarray,
+    keys: np.ndarray,
+    state: LearnedState,
+) -> np.ndarray:
+    """The posterior under the correction that gold teaches. No gold task is corrected by its own gold."""
+
+    def voters(rows: np.ndarray | slice) -> list[np.ndarray]:
+        return [np.zeros_like(posterior[rows]) if domain is None else as_logits(domain[rows])]
+
+    if state.fitted:
+        saved = state["correction"]
+        return Correction.from_json(saved)(posterior, voters(slice(None))) if saved else posterior
+    has_domain = False if domain is None else ~np.isnan(domain[:, 0])
+    rows = np.flatnonzero(votes.is_gold & ((votes.per_task > 0) | has_domain))
+    if not (len(rows) and HYPER.gold_width):
+        state.shared("correction", dict)
+        return posterior
+    correction, held_out = learn_correction(
+        posterior[rows], voters(rows), [VOTER_WIDTH], votes.gold[rows], ~audited[rows], keys[rows], HYPER.gold_width
+    )
+    state.shared("correction", correction.to_json)
+    corrected = correction(posterior, voters(slice(None)))
+    corrected[rows] = held_out
+    return corrected
 
 
 def _worth(model: AutoModel, domain: np.ndarray) -> float:

@@ -1,6 +1,6 @@
 """The default model once it is fitted: from a task's votes and domain vote to the probability of each class.
 
-    P(c | x, votes)  ∝  q(c | x) · (Π over votes of P(vote | c, annotator)) ^ discount
+    P(c | x, votes)  ∝  q(c | x) · P(votes | c, annotators) ^ (effective votes / votes)
 
 q is the domain vote (`blend`), and P the annotator model (`annotators`).
 
@@ -17,9 +17,13 @@ from label_studio_dav.consensus.classification.auto.annotators import AnnotatorM
 from label_studio_dav.consensus.classification.auto.blend import Blend
 from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
 from label_studio_dav.consensus.classification.auto.subtypes import Subtypes
-from label_studio_dav.consensus.core.array_ops import log, row_maxima, softmax
+from label_studio_dav.consensus.core.array_ops import log, normalise, row_maxima, softmax
+from label_studio_dav.consensus.core.priority import effective_votes
 from label_studio_dav.consensus.core.votes import Votes
 from label_studio_dav.consensus.voters.ensemble import as_logits
+
+_LEAST_DOUBT = 0.002
+_NARROW_LEAD = 0.99
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class AutoModel:
         trust: From 0 to 1: how far the domain vote has proved itself.
         prefill_weight: What a prefill says of its task, in log-odds, where the domain vote cannot speak for it.
         doubt: What to take off the highest confidence, for want of a way to check the annotators.
+        deference: The lead, in log-odds, that it takes to overrule a lone vote.
     """
 
     annotators: AnnotatorModel
@@ -43,12 +48,13 @@ class AutoModel:
     trust: float = 0.0
     prefill_weight: float = 0.0
     doubt: float = 0.0
+    deference: float = 0.0
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> "AutoModel":
         """An earlier model for the annotators at its `known` places; `NONE` stands for a newcomer."""
         return cls(
-            annotators=AnnotatorModel.from_json(saved["annotators"], known),
+            annotators=AnnotatorModel.from_json(saved["annotators"], known, np.array(saved["shares"])),
             shares=np.array(saved["shares"]),
             confusion=np.array(saved["confusion"]),
             subtypes=saved["subtypes"] and Subtypes.from_json(saved["subtypes"], known),
@@ -56,6 +62,7 @@ class AutoModel:
             trust=saved["trust"],
             prefill_weight=saved["prefill_weight"],
             doubt=saved["doubt"],
+            deference=saved["deference"],
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -69,6 +76,7 @@ class AutoModel:
             "trust": float(self.trust),
             "prefill_weight": float(self.prefill_weight),
             "doubt": float(self.doubt),
+            "deference": float(self.deference),
         }
 
     def content_prior(self, domain: np.ndarray) -> np.ndarray:
@@ -86,25 +94,47 @@ class AutoModel:
             np.add.at(scores, (prefilled.task, prefilled.shown), weights)
         return scores
 
-    def evidence(self, votes: Votes) -> np.ndarray:
-        """Tasks by classes: the log-likelihood of the votes, taken as independent."""
-        scores = self.annotators.evidence(votes.own)
-        return scores + self.annotators.accepted_evidence(votes.unchanged) if len(votes.unchanged) else scores
-
     def without_prefills(self, votes: Votes, prior: np.ndarray) -> np.ndarray:
         """Tasks by classes: what the prior, the blind votes and gold say."""
         return votes.with_gold(softmax(prior + self.annotators.evidence(votes.blind)))
 
     def posterior(self, votes: Votes, domain: np.ndarray | None) -> np.ndarray:
         """Tasks by classes."""
-        evidence = self.evidence(votes)
+        scores = self.annotators.evidence(votes)
         prior = self.prior(votes, domain)
         if self.subtypes:
-            share = HYPER.subtype_share * (votes.own.per_task > 1)[:, None]
-            evidence += share * (self.subtypes.evidence(votes.own) - self.annotators.evidence(votes.own))
+            blind = votes.blind
+            share = HYPER.subtype_share * (blind.per_task > 1)[:, None]
+            replaced = self.annotators.evidence(blind) if len(votes.prefilled) else scores
+            scores += share * (self.subtypes.evidence(blind) - replaced)
             prior += share * (self.subtypes.shares - log(self.shares))
-        evidence /= 1 + HYPER.correlation * np.maximum(votes.own.per_task - 1, 0)[:, None]
-        return softmax(evidence + prior)
+        examined = votes.per_task - votes.unchanged.by_task(self.annotators.copying[votes.unchanged.annotator])
+        examined = np.maximum(examined, 1)
+        scores *= (effective_votes(examined, HYPER.repetition) / examined)[:, None]
+        scores += prior
+        if domain is None or not self.trust:
+            _hold_back_unvoted(scores, votes)
+        return softmax(scores)
+
+    def deferring(self, posterior: np.ndarray, votes: Votes) -> np.ndarray:
+        """The posterior, with each lone vote narrowly ahead unless another class leads it by `deference`.
+
+        Where a lone vote and the content disagree either may be wrong, and only overlap or gold can say which.
+        Overruling careful people costs far more than deferring to careless ones.
+        """
+        lone = ~votes.shared
+        task = votes.task[lone]
+        label = votes.label[lone]
+        theirs = posterior[task, label]
+        best = row_maxima(posterior)[task]
+        stands = (theirs < best) & (best < theirs * np.exp(self.deference))
+        if not stands.any():
+            return posterior
+        kept = np.minimum(posterior[task[stands]], _NARROW_LEAD * theirs[stands, None])
+        kept[np.arange(len(kept)), label[stands]] = theirs[stands]
+        posterior = posterior.copy()
+        posterior[task[stands]] = normalise(kept)
+        return posterior
 
     def tempered(self, posterior: np.ndarray, caution: float | np.ndarray) -> np.ndarray:
         """The posterior, less sure than the model is. The order of the classes stays the same."""
@@ -112,10 +142,20 @@ class AutoModel:
         top = np.clip(row_maxima(posterior), 1e-9, 1 - 1e-12)
         odds = logit(top)
         wanted = expit(np.minimum(odds, 1 + caution * (odds - 1)))
-        mistakes = 1 - self.shares @ np.diag(self.confusion)
-        doubt = 0.002 + HYPER.misleading * mistakes * (1 - 1 / size) + self.doubt
+        # The root of the chance that two people make the same mistake. Scattered slips do not mislead a crowd.
+        like_mistakes = self.shares @ np.linalg.norm(self.confusion * (1 - np.eye(size)), axis=1)
+        doubt = _LEAST_DOUBT + HYPER.misleading * like_mistakes + self.doubt
         # What the likeliest class gives up goes to the others as they stood.
         is_top = posterior > np.maximum(top - 1e-9, 0.5)[:, None]
         cautious = np.where(is_top, wanted[:, None], posterior * ((1 - wanted) / (1 - top))[:, None])
         evenness = doubt / (1 - 1 / size)
         return (1 - evenness) * cautious + evenness / size
+
+
+def _hold_back_unvoted(scores: np.ndarray, votes: Votes) -> None:
+    """Votes alone are no ground for a class that nobody chose, however well it would explain their split."""
+    chosen = scores[votes.task, votes.label]
+    best = np.full(votes.n_tasks, -np.inf)
+    np.maximum.at(best, votes.task, chosen)
+    np.minimum(scores, np.where(votes.per_task > 0, best - HYPER.unvoted_gap, np.inf)[:, None], out=scores)
+    scores[votes.task, votes.label] = chosen
