@@ -12,6 +12,8 @@ from label_studio_dav.plurals import count, lower_bound, percent
 
 _MORE_AUDITS = (0, 25, 50, 100, 150, 250, 400, 700, 1000, 2000, 4000, 10_000)
 _STEPS = 64
+_MARGIN = 0.2
+"""Of the errors that are allowed. The best of many plans tends to fall short, so the advice aims that much higher."""
 
 
 def check_requirement(audit: Audit, project: int, tasks: int, share: float) -> dict[str, Any]:
@@ -38,7 +40,8 @@ def _advice(audit: Audit, found: Accuracy, project: int, tasks: int, share: floa
     if found.estimate is None:
         draw = f"Draw an audit with `label-studio-dav audit {project}`, and review it under Audit in the console."
         return steps if waiting else [*steps, draw]
-    audits, decisions = _least_work(labels, audit.table["source"].notna().to_numpy(), labelled, share)
+    aim = share + _MARGIN * (1 - share)
+    audits, decisions = _least_work(labels, audit.table["source"].notna().to_numpy(), labelled, aim)
     if audits:
         command = f"label-studio-dav audit {project} --size {audits}"
         steps.append(f"Audit about {count(audits, 'more task')}: `{command}`.")

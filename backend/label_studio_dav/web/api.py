@@ -48,7 +48,7 @@ def mount_api(app: Flask, context: Context) -> None:
 
     @api.get(f"{PROJECT}/status")
     def status(project: int) -> ResponseReturnValue:
-        """One of them."""
+        """One project's status."""
         return _json(project_status(_listed(project).stored))
 
     @api.get(f"{PROJECT}/labels")
