@@ -47,6 +47,25 @@ class Environment(BaseSettings):
     media_allow: str = Field(
         default="", description="Private host names or networks that media may be fetched from, separated by commas."
     )
+    llm_url: SecretStr | None = Field(
+        default=None, description="An OpenAI-compatible endpoint for the LLM, such as `http://localhost:11434/v1`."
+    )
+    llm_model: str | None = Field(default=None, description="The name of the model there.")
+    llm_api_key: SecretStr | None = Field(default=None, description="Its key, if it needs one.")
+    llm_token_cap: int = Field(
+        default=5_000_000,
+        ge=0,
+        le=10**15,
+        description="Tokens that all projects and commands together may use in a calendar month.",
+    )
+    llm_price: float | None = Field(
+        default=None, ge=0, description="The price of a million tokens, to show estimates and spending in money."
+    )
+    llm_concurrency: int = Field(default=4, ge=1, le=64, description="Requests to the LLM at once, for each project.")
+    llm_reply_tokens: int = Field(
+        default=2000, ge=1, le=10**6, description="The longest reply of the LLM, its reasoning included."
+    )
+    llm_timeout_seconds: float = Field(default=120, gt=0, description="How long to wait for one reply.")
 
 
 class ProjectSettings(BaseModel):
@@ -79,10 +98,11 @@ class ProjectSettings(BaseModel):
         title="Content fields",
         description="Keys of the task data to learn from. By default, those that annotators are shown.",
     )
-    model_version: str | None = Field(
+    model_version: str | Annotated[list[str], Field(max_length=16)] | None = Field(
         None,
-        title="Your own model",
-        description="A version of the project's predictions that votes too, with the weight that it earns.",
+        title="Your own models",
+        description="A version of the project's predictions that votes and prefills, with the weight that it earns. "
+        'For several, a list such as `["detector", "gpt"]`.',
     )
     ground_truth: Literal["ignore", "marked", "all"] = Field(
         "ignore",
@@ -152,9 +172,14 @@ class ProjectSettings(BaseModel):
             raise ValueError(f"min_votes ({self.min_votes}) is above max_votes ({self.max_votes})")
         if self.alpha0 != "auto" and not takes_alpha0(self.method):
             raise ValueError(f"alpha0 is the weight in method dav and cannot apply to {self.method}")
-        if self.model_version and self.model_version.startswith("dav-"):
+        if any(version.startswith("dav-") for version in named_versions(self.model_version)):
             raise ValueError("model_version names our own predictions, which cannot vote for themselves")
         return self
+
+
+def named_versions(model_version: str | list[str] | None) -> list[str]:
+    """The versions that a value of the setting `model_version` names."""
+    return [model_version] if model_version and isinstance(model_version, str) else list(model_version or ())
 
 
 def extra_parameters(stored: Any) -> dict[str, Any]:
@@ -190,7 +215,7 @@ def parse_assignments(assignments: list[str]) -> dict[str, Any]:
             value = text
         if name in ("fields", "leave_out") and isinstance(value, str):
             value = [key.strip() for key in value.split(",")]
-        elif name == "model_version" and value is not None and not isinstance(value, str):
+        elif name == "model_version" and not isinstance(value, str | list | None):
             value = text
         changes[name] = value
     return changes

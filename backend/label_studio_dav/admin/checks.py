@@ -11,7 +11,7 @@ from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline.backend import read_models
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.state import State
-from label_studio_dav.settings import extra_parameters
+from label_studio_dav.settings import extra_parameters, named_versions
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.client import TIMEOUT, Studio, StudioError
 from label_studio_dav.studio.config import parse_config
@@ -58,9 +58,10 @@ def check_names(
         _check_left_out(context.store.project(project), label_config, names)
     if fields := added("fields"):
         _check_fields(context.studio, project, fields, timeout)
-    if (version := wanted.get("model_version")) and version != saved.get("model_version"):
+    known = named_versions(saved.get("model_version"))
+    if named := [version for version in named_versions(wanted.get("model_version")) if version not in known]:
         versions = [each for each in read_models(context.studio, project, timeout).versions if not is_ours(each)]
-        if version not in versions:
+        for version in set(named) - set(versions):
             advice = _suggestion(version, versions) or "Import that model's predictions first."
             raise InputError(f"model_version cannot be {version[:60]!r}: no prediction has that version. {advice}")
 

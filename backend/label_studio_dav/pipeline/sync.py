@@ -14,6 +14,7 @@ from label_studio_dav.pipeline import imports
 from label_studio_dav.pipeline.context import Run
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.pipeline.turns import turns
+from label_studio_dav.settings import named_versions
 from label_studio_dav.studio.results import is_ours
 from label_studio_dav.studio.tasks import Task, is_imported, keep_origins
 
@@ -204,6 +205,6 @@ def _absorb(run: Run, fresh: list[Task], expected: Sequence[int] = ()) -> None:
 
 
 def _evidence(task: Task, state: State) -> Any:
-    voter = state.backend.extra_params.get("model_version")
-    predictions = [p for p in task["predictions"] if p["version"] == voter and not is_ours(p["version"])]
+    voters = named_versions(state.backend.extra_params.get("model_version"))
+    predictions = [p for p in task["predictions"] if p["version"] in voters and not is_ours(p["version"])]
     return task["created_at"], task["data"], task["annotations"], predictions
