@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
 from label_studio_dav.alpha0 import selected_method
@@ -18,14 +19,15 @@ from label_studio_dav.consensus.core.features import Features
 from label_studio_dav.consensus.voters.registry import find_voter
 from label_studio_dav.errors import InputError
 from label_studio_dav.features import Content, read_content
+from label_studio_dav.interop import as_domain_votes, as_tables
 
 
 def aggregate(
-    votes: pd.DataFrame,
+    votes: pd.DataFrame | np.ndarray,
     tasks: pd.DataFrame | Content | None = None,
     *,
-    gold: pd.DataFrame | None = None,
-    domain_votes: pd.DataFrame | None = None,
+    gold: pd.DataFrame | pd.Series | None = None,
+    domain_votes: pd.DataFrame | np.ndarray | None = None,
     models: pd.DataFrame | None = None,
     kind: str = "choice",
     method: str = "auto",
@@ -42,11 +44,12 @@ def aggregate(
     Args:
         votes: `task`, `annotator` (or `worker`) and `label`, or the columns of another `kind`. A person's last row
             on a task is their vote. An optional `shown` column holds the prefill that the vote began from.
+            Or a row a task and a column an annotator, with gaps; or one of Crowd-Kit's data sets.
         tasks: `task` and content columns, or what `read_content` made of them. Tasks need not have votes.
         gold: `task` and `label`. An optional `random` column marks the rows that were drawn at random, which alone
-            calibrate the confidence; without it, all were.
+            calibrate the confidence; without it, all were. Or a Series of labels by task.
         domain_votes: Your own model's probabilities, indexed by task, with a column a class. They should be out of
-            sample, and may cover only some tasks.
+            sample, and may cover only some tasks. Or an array, in the order that docs/python.md gives.
         models: Outside models' answers: `task`, `model`, `label` or the columns of another `kind`, and optionally
             `confidence`. They may cover only some tasks, and must not have learned from these tasks' labels.
         kind: The kind of answer.
@@ -70,6 +73,10 @@ def aggregate(
         >>> aggregate(votes).labels.label[1]
         'cat'
     """
+    classes = None if classes is None else tuple(classes)
+    domain_votes = as_domain_votes(domain_votes, votes, tasks, classes)
+    votes, gold_table, kind = as_tables(votes, gold, kind)
+    gold = cast("pd.DataFrame | None", gold_table)
     if kind not in KINDS:
         raise InputError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
     answers = KINDS[kind]
@@ -106,7 +113,7 @@ def aggregate(
             method=selected_method(method, alpha0),
             alpha0=alpha0,
             voter=voter,
-            classes=None if classes is None else tuple(classes),
+            classes=classes,
             target_accuracy=float(target_accuracy),
             confidence_floor=float(confidence_floor),
             error_cost=float(error_cost),
