@@ -165,11 +165,16 @@ class ProjectSettings(BaseModel):
     price_per_vote: float | None = Field(
         None, ge=0, title="Price per vote", description="Puts the ledger in money, in any currency."
     )
+    price_per_review: float | None = Field(
+        None, ge=0, title="Price per review", description="Of an expert's answer. By default, that of a vote."
+    )
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.min_votes > self.max_votes:
             raise ValueError(f"min_votes ({self.min_votes}) is above max_votes ({self.max_votes})")
+        if self.price_per_review is not None and self.price_per_vote is None:
+            raise ValueError("price_per_review needs price_per_vote, to put the ledger in money")
         if self.alpha0 != "auto" and not takes_alpha0(self.method):
             raise ValueError(f"alpha0 is the weight in method dav and cannot apply to {self.method}")
         if any(version.startswith("dav-") for version in named_versions(self.model_version)):

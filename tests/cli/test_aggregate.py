@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.stats import binomtest
 from typer.testing import CliRunner
 
 from label_studio_dav import aggregate
@@ -204,3 +205,16 @@ def test_the_output_stays_out_of_a_folder_of_votes(folder):
 def test_help_loads_no_heavy_library():
     script = "import sys, label_studio_dav.cli.aggregate; print(sorted({'pandas', 'numpy'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_only_random_gold_gives_an_accuracy_and_without_its_own_answers(crowd):
+    votes, _, truth = crowd
+    assert "%" not in run("votes.csv -o labels.csv").output
+    gold = pd.DataFrame({"task": range(40, 200), "label": truth[40:], "random": np.arange(40, 200) >= 100})
+    gold.to_csv("gold.csv", index=False)
+    right = int((votes["label"][100:200] == truth[100:]).sum())  # each of these tasks has one vote
+    low, high = binomtest(right, 100).proportion_ci()
+    said = run("votes.csv --gold gold.csv --method majority -o labels.csv").output
+    assert f"out of sample: {right}.0% (95% interval {low:.1%} to {high:.1%}), on 100 random gold tasks" in said
+    gold.assign(random=False).to_csv("gold.csv", index=False)
+    assert "%" not in run("votes.csv --gold gold.csv -o labels.csv").output

@@ -20,7 +20,7 @@ from label_studio_dav.reports.delivery_file import as_html
 from label_studio_dav.reports.export import export_project
 from label_studio_dav.reports.status import project_status
 from tests.live.harness import COMMAND, PETS, choices_config
-from tests.pipeline.projects import BORN, fitted, voted
+from tests.pipeline.projects import BORN, annotation, fitted, task, voted
 from tests.pipeline.test_audit import review
 from tests.web.console import words
 from tests.web.mixed import CONFIG, mixed_task
@@ -92,7 +92,7 @@ def test_following_the_advice_passes_the_gate(context):
         with holding(context, 1) as run:
             review(run, truth, draw(run.stored, run.state, audits))
             outcomes = run.stored.outcomes.get(range(1000))
-            review(run, truth, sorted(outcomes, key=lambda task: outcomes[task]["confidence"])[:decisions])
+            review(run, truth, sorted(outcomes, key=lambda n: outcomes[n]["confidence"])[:decisions])
         report = delivery_report(context, 1, require=0.96)
         advice = " ".join(report["requirement"]["advice"])
     assert report["requirement"]["met"] and not advice
@@ -144,15 +144,28 @@ def test_every_kind_is_reported_with_its_tolerance(context):
 
 
 def test_the_ledger_counts_excluded_work_and_every_review(context):
-    with fitted(context, [voted(n, [PETS[n % 3]] * 3) for n in range(60)], price_per_vote=0.5) as run:
+    with fitted(
+        context, [voted(n, [PETS[n % 3]] * 3) for n in range(60)], price_per_vote=0.5, price_per_review=2
+    ) as run:
         run.save()
         rules.exclude(context, 1, "3", None, None)
         review(run, PETS * 20, draw(run.stored, run.state, 4))
         review(run, PETS * 20, [n for n in range(60) if n not in run.stored.reviews.drawn()][:6])
     ledger = project_status(run.stored)["ledger"]
     assert [ledger[name] for name in ("spent", "audits", "decisions", "fixed_total")] == [180, 4, 6, 180]
-    assert ledger["saved"] <= -10
+    assert (ledger["saved"] <= -10, ledger["money"]["total"]) == (True, 110)
     for figures in ledger, ledger["money"]:
         assert (
             figures["spent"] + figures["reviews"] + figures["unfinished"] + figures["saved"] == figures["fixed_total"]
         )
+
+
+def test_a_named_experts_work_in_label_studio_is_a_review(context):
+    corrected = annotation(2, "dog", updated_by=9, created_at=BORN, updated_at="2026-01-02T00:00:00.000000Z")
+    with fitted(context, [task(1, [annotation(1, "cat"), annotation(9, "dog")]), task(2, [corrected])]) as run:
+        run.state.project.users = {"9": "Expert"}
+        run.save()
+        rules.set_experts(context, 1, ["9"])
+        review(run, [], [])
+    ledger = project_status(run.stored)["ledger"]
+    assert (ledger["spent"], ledger["decisions"]) == (2, 2)

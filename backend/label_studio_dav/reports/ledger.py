@@ -43,7 +43,7 @@ def project_ledger(stored: ProjectStore, state: State, census: list[Any] | None 
     in_reviews = {"audits": audits, "decisions": decided - audits + by_experts + fit.expert_corrections}
     money = None
     if (price := settings.price_per_vote) is not None:
-        review_price = price
+        review_price = price if settings.price_per_review is None else settings.price_per_review
         priced = {name: round(count * price, 2) for name, count in in_votes.items()}
         priced |= {name: round(count * review_price, 2) for name, count in in_reviews.items()}
         money = {name: round(amount, 2) for name, amount in _with_sums(priced).items()}
