@@ -191,6 +191,7 @@ def test_a_project_of_mixed_kinds_that_was_added_by_hand(site, service, lead):
     expect(page.locator("audio")).to_have_js_property("duration", 1)
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
-    lead.press(*(poll.locator("kbd").first.inner_text() for poll in page.locator(".poll").all()))
+    regions = [["k"] * page.locator(f"[data-name={name}] .region").count() + ["1"] for name in CONTROLS[-3:]]
+    lead.press("1", "1", "Enter", "1", "4", "Enter", *"Pet", "Enter", "1", *(key for keys in regions for key in keys))
     lead.sees("of 1 reviewed task")
     assert tuple(service.context.store.project(project.id).reviews.decision(task).answers) == CONTROLS

@@ -25,6 +25,16 @@ def words(page):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.partition("<main")[2].partition(">")[2])).split())
 
 
+def every_route(app, method, **values):
+    """The endpoint and an address of each of the app's routes."""
+    values = {"position": 0, "change": "exclude", "study": "replay", "format": "html", "filename": "icon.svg", **values}
+    return [
+        (rule.endpoint, rule.build({name: values.get(name, 1) for name in rule.arguments})[1])
+        for rule in app.url_map.iter_rules()
+        if method in rule.methods
+    ]
+
+
 class Console:
     def __init__(self, folder, tasks=(), config=None, users=None, **settings):
         self.context = context_in(folder)
@@ -47,9 +57,9 @@ class Console:
         self.client = self.app.test_client()
         assert self.log_in(self.client, console_password(self.context.store)).status_code == 303
 
-    def log_in(self, client, password, query=""):
+    def log_in(self, client, password, query="", name=""):
         token = hidden(client.get("/console/login").text, "csrf_token")
-        return client.post(f"/console/login{query}", data={"csrf_token": token, "password": password})
+        return client.post(f"/console/login{query}", data={"csrf_token": token, "password": password, "name": name})
 
     def get(self, path):
         reply = self.client.get(PROJECT + path)
@@ -60,10 +70,16 @@ class Console:
         token = hidden(self.client.get("/console/").text, "csrf_token")
         return self.client.post(PROJECT + path, data={"csrf_token": token, **form}, follow_redirects=True)
 
-    def choose(self, page, *choices):
-        """Submit a review page with a candidate's number, `none` or `leave` for each control."""
+    def choose(self, page, *choices, **fields):
+        """Submit a review page with a candidate's number, `own`, `none` or `leave` for each control."""
         action = html.unescape(re.search(r'id="decide"[^>]* action="([^"]*)"', page)[1]).removeprefix(PROJECT)
-        return self.post(action, sheet=hidden(page, "sheet"), **{f"poll{n}": c for n, c in enumerate(choices)})
+        chosen = {f"poll{n}": choice for n, choice in enumerate(choices)}
+        return self.post(action, sheet=hidden(page, "sheet"), **chosen, **fields)
+
+    def draw(self, *tasks):
+        """Take these very tasks into the audit."""
+        born = {number: task["created_at"] for number, task in self.stored.tasks.get(tasks).items()}
+        self.stored.reviews.add_to_audit((number, born[number], n / 1000) for n, number in enumerate(tasks))
 
     def work(self, refit=False):
         with holding(self.context, 1) as run:

@@ -10,8 +10,9 @@ from label_studio_dav.web.app import create_app
 from label_studio_dav.web.console import access, concurrency, projects
 from tests.live.harness import choice, choices_config
 from tests.pipeline.projects import voted
-from tests.web.console import PROJECT, Console, hidden, words
+from tests.web.console import PROJECT, Console, every_route, hidden, words
 
+OPEN = {"console.login", "console.join", "console.static"}
 MARKUP = "<script>alert(1)</script>"
 SHOWN = '<HyperText name="item" value="$page"/><Text name="note" value="$note"/><Image name="photo" value="$photo"/>'
 DRAWING = b'<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>'
@@ -31,19 +32,9 @@ def console(tmp_path):
 
 
 def routes(app, method):
-    values = {
-        "project": 1,
-        "task": 1,
-        "position": 0,
-        "who": "1",
-        "change": "exclude",
-        "study": "replay",
-        "format": "html",
-    }
+    """The console's addresses, but for those that are open to all."""
     return [
-        rule.build({name: values[name] for name in rule.arguments})[1]
-        for rule in app.url_map.iter_rules()
-        if method in rule.methods and rule.endpoint.count(".") == 2
+        path for endpoint, path in every_route(app, method) if endpoint.startswith("console.") and endpoint not in OPEN
     ]
 
 
@@ -61,7 +52,7 @@ def test_every_route_needs_the_login(console):
 
 def test_every_form_needs_its_own_sessions_token(console):
     foreign = hidden(console.app.test_client().get("/console/login").text, "csrf_token")
-    for path in [*routes(console.app, "POST"), "/console/login", "/console/logout"]:
+    for path in [*routes(console.app, "POST"), "/console/login", "/console/join"]:
         for form in ({}, {"csrf_token": foreign}):
             reply = console.client.post(path, data=form)
             assert (reply.status_code, "form has expired" in reply.text) == (400, True), path
@@ -104,9 +95,18 @@ def test_signing_out_and_a_new_password_end_a_session(console):
 
 def test_text_stays_text_under_a_strict_policy(console):
     console.choose(console.get("/tasks/2"), 1)
-    for path in ("/", "/review", "/decisions", "/annotators", "/annotators/1", "/settings/labels", "/differences"):
+    for path in (
+        "/",
+        "/review",
+        "/decisions",
+        "/experts",
+        "/annotators",
+        "/annotators/1",
+        "/settings/labels",
+        "/differences",
+    ):
         page = console.ready(path)
-        assert page.count("<script") == 1, path
+        assert page.count("<script") == page.count('<script src="/console/static/'), path
         assert not re.search(r'\s(style|on\w+)=|src="(?!/console/)', page), path
         assert console.context.secret not in page
     said = words(console.get("/tasks/1"))

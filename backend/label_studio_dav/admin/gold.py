@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from label_studio_dav.admin.gold_file import GoldFile, read_gold_file
+from label_studio_dav.admin.reviewers import FILE
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.files import ReadOptions
 from label_studio_dav.pipeline.audit_sample import adopt_sample, unreviewed_answer
 from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.reviewed import may_be_blank
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.plurals import count
 from label_studio_dav.store import ProjectStore
@@ -36,7 +38,7 @@ def load_gold(context: Context, project: int, path: Path, options: ReadOptions, 
         raise InputError(" ".join([f"There are no answers in {path.name}.", *file.notes]))
     is_new_sample = not sample <= set(stored.reviews.sample())
     with stored.database.transaction():
-        stored.reviews.decide_many(decisions)
+        stored.reviews.decide_many(decisions, by=FILE)
         if sample:
             adopt_sample(stored, state, list(sample))
 
@@ -69,6 +71,8 @@ def _decisions(
         needed = [name for name in visible if name in verdicts] if given else visible
         if number in sample and number not in file.refused and (blank := [n for n in needed if n not in answers]):
             file.refuse(number, f"there is no answer to {blank[0]!r}. A random sample may not skip any.")
+        if number in sample and verdicts:  # like the annotators, the expert has left these blank
+            answers = {q.name: None for q in state.config.questions if may_be_blank(q, task["data"])} | answers
         answers = {name: answer for name, answer in answers.items() if name in visible}
         if given and answers != before:
             decisions.append((number, task["created_at"], answers, delivered))

@@ -40,17 +40,9 @@ class Audit:
         self._state = state
         self._kinds = {question.name: question.kind for question in state.config.questions}
         self.tolerances = tolerances(stored, state)
-        decisions = {task: state.by_control(row.answers) for task, row in stored.reviews.decisions().items()}
-        self.reviewed: dict[int, Outcome] = {}
-        rejected = set()
-        for task, outcome in stored.outcomes.get(
-            [*decisions, *table.index[table["source"] == "gold"].tolist()]
-        ).items():
-            undecided = [name for name, verdict in outcome["answers"].items() if verdict["source"] != "gold"]
-            if any(decisions.get(task, {}).get(name, True) is None for name in undecided):
-                rejected.add(task)
-            if task in rejected or (outcome["answers"] and not undecided):
-                self.reviewed[task] = outcome
+        golden = stored.outcomes.get(table.index[table["source"] == "gold"].tolist())
+        self.reviewed: dict[int, Outcome] = {task: outcome for task, outcome in golden.items() if outcome["review"]}
+        rejected = {task for task, outcome in self.reviewed.items() if outcome["review"] == "rejected"}
         wrong = [task for task, outcome in self.reviewed.items() if task in rejected or self._was_wrong(outcome)]
         before = {task: _unreviewed_confidence(outcome) for task, outcome in self.reviewed.items()}
         self.table = table.assign(
@@ -150,6 +142,9 @@ def update_audit(run: Run) -> None:
         table["drawn"] = table.index.isin(stored.reviews.drawn())
     inputs = _inputs(run)
     found = Audit(stored, state, table).certificate()
+    found["settled_now"] = int((table["status"] == "settled").sum())
+    has_begun = bool(len(stored.reviews.to_audit()) < table["drawn"].sum())
+    found["settled_before"] = earlier.get("settled_before") if has_begun else found["settled_now"]
     seconds = time.time() - started
     run.save(certificate=found | {"inputs": inputs, "next_at": started + 5 * seconds * (seconds > 0.5)})
 

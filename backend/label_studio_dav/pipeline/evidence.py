@@ -82,14 +82,6 @@ class Evidence:
             **fit_options(self.settings, question),
         }
 
-    def rejected(self, task: int) -> list[str]:
-        """The controls on which a review found the task's answer wrong, and had no right one to choose."""
-        if (decision := self._decisions.get(task)) is None:
-            return []
-        delivered = self._state.by_control(decision.delivered)
-        answers = self._state.by_control(decision.answers)
-        return [name for name, answer in answers.items() if answer is None and name in delivered]
-
     def refused(self, task: int) -> set[str]:
         """The controls on which a review found no answer right."""
         return self._refused.get(task, set())

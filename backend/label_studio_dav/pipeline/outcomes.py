@@ -10,6 +10,7 @@ import pandas as pd
 
 from label_studio_dav.answers.result import Result
 from label_studio_dav.pipeline.evidence import Brief, Evidence
+from label_studio_dav.pipeline.reviewed import with_review
 from label_studio_dav.pipeline.state import digest
 from label_studio_dav.settings import ProjectSettings
 from label_studio_dav.store.outcomes import Outcome, Verdict
@@ -70,8 +71,6 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
     """
     brief = evidence.briefs[task]
     config = evidence.config
-    for name in set(evidence.rejected(task)) & set(found):
-        found[name]["status"] = "disputed"
     by_people = {name: verdict for name, verdict in found.items() if verdict["source"] not in (None, "model")}
     usable = by_people or {name: verdict for name, verdict in found.items() if verdict["source"]}
     visible = visible_questions(config, {name: verdict["answer"] for name, verdict in usable.items()}, brief.data)
@@ -81,13 +80,14 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
     confirmed = brief.voters > 1 or sources == {"gold"}
     blank = [q.name for q in visible if q.name not in answers and (q.control.flag("required") or not confirmed)]
     counted = [*answers.values(), *(found[name] for name in blank if name in found)]
-    is_settled = statuses == {"settled"} and not (blank or brief.unclaimed)
+    awaits_vote = not by_people and not evidence.settings.close_on_model
+    is_settled = statuses == {"settled"} and not (blank or brief.unclaimed or awaits_vote)
     # Pages show a verdict's domain vote as shares of the classes, so any other is kept beside the verdicts.
     shown = {question.name for question in config.questions if question.kind.incremental} & set(answers)
     spare = {
         name: verdict.pop("domain") for name, verdict in found.items() if name not in shown and "domain" in verdict
     }
-    return Outcome(
+    joined = Outcome(
         task=task,
         created_at=brief.created_at,
         status="disputed" if "disputed" in statuses else "settled" if is_settled else "open",
@@ -99,7 +99,10 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
         prefill=None if by_people else _prefill(evidence, task, brief, found),
         answers=answers,
         spare=spare,
+        review=None,
+        decided_at=None,
     )
+    return with_review(evidence, joined)
 
 
 def stored_domain_vote(old: Outcome, name: str) -> dict[str, float] | None:

@@ -9,6 +9,7 @@ longer submit if it were gone.
 
 from typing import Any, NamedTuple
 
+from label_studio_dav.pipeline.reviewed import delivered
 from label_studio_dav.store.outcomes import Outcome
 from label_studio_dav.studio.config import Config
 from label_studio_dav.studio.remarks import task_remarks
@@ -42,9 +43,8 @@ def _consensus_writes(task: Task, outcome: Outcome, config: Config) -> list[Writ
     if not task["is_labeled"]:
         is_shown = old is not None and old["version"] != WITHHELD
         return [*writes, Write(LEAK, old, _prediction(WITHHELD, 0, []))] if is_shown else writes
-    if outcome["source"] in (None, "model"):
+    if (answers := delivered(outcome)) is None:
         return [*writes, Write(LABEL, old, None)] if old else writes
-    answers = {name: verdict["answer"] for name, verdict in outcome["answers"].items()}
     result = write_result(config, answers | task_remarks(task, config), task["data"], CONSENSUS)
     return writes + _change(old, _prediction(f"{CONSENSUS}-{outcome['status']}", outcome["confidence"], result))
 

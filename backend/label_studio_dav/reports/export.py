@@ -12,6 +12,7 @@ from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.files import write_table
 from label_studio_dav.files.output import PROBABILITY
 from label_studio_dav.pipeline.context import Context
+from label_studio_dav.pipeline.reviewed import as_exported
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.health import condition
 from label_studio_dav.store import ProjectStore
@@ -97,10 +98,10 @@ def current_project(
 
 
 def _with_outcomes(stored: ProjectStore, tasks: list[Task]) -> list[tuple[Task, Any]]:
-    """Each task with its outcome, which is empty if it has none yet."""
+    """Each task with its outcome, less what a review rejected, which is empty if it has none yet."""
     found: dict[int, Any] = stored.outcomes.get([task["id"] for task in tasks])
     current = {task["id"] for task in tasks if found.get(task["id"], {}).get("created_at") == task["created_at"]}
-    return [(task, found[task["id"]] if task["id"] in current else {}) for task in tasks]
+    return [(task, as_exported(found[task["id"]]) if task["id"] in current else {}) for task in tasks]
 
 
 def _catch_up(stored: ProjectStore, report_progress: Callable[[str], None]) -> bool:

@@ -10,10 +10,12 @@ from label_studio_dav.answers.kind import Answer, Kind
 from label_studio_dav.pipeline.audit import tolerances
 from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.fit_record import FitSummary
+from label_studio_dav.pipeline.reviewed import as_exported
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.annotators import annotator_figures
 from label_studio_dav.reports.coaching import Judged, judged_votes, mistakes, trend
 from label_studio_dav.reports.comparisons import Comparisons
+from label_studio_dav.reports.differences import contrast
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.store.connection import batches
 
@@ -62,7 +64,7 @@ def delivered_answers(stored: ProjectStore, tasks: list[int]) -> tuple[ByTask, B
     guesses: ByTask = {}
     for part in batches(tasks):
         for task, outcome in stored.outcomes.get(part).items():
-            for name, verdict in outcome["answers"].items():
+            for name, verdict in as_exported(outcome)["answers"].items():
                 delivered.setdefault(name, {})[task] = verdict["answer"]
                 if "model" in verdict:
                     guesses.setdefault(name, {})[task] = verdict["model"][0]
@@ -123,5 +125,5 @@ def _against_majority(
         "tied": leaders["task"].nunique() - len(clear),
         "differ": len(ours),
         "by_gold": len(differing) - len(ours),
-        "changes": [(task, brief(kind, answer), brief(kind, delivered[task])) for task, answer in ours[:LISTED]],
+        "changes": [(task, *contrast(*map(kind.describe, (led, delivered[task])))) for task, led in ours[:LISTED]],
     }

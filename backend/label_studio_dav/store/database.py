@@ -12,6 +12,7 @@ from label_studio_dav.store import tables
 from label_studio_dav.store.connection import Database, batches, upsert
 from label_studio_dav.store.jobs import PASS, Jobs, add_requests
 from label_studio_dav.store.project import ProjectStore
+from label_studio_dav.store.reviewers import Reviewers
 
 API_TOKEN = "api"
 """The name of the secret that opens the read-only API."""
@@ -25,6 +26,7 @@ class Store:
         self.database.migrate()
         self.features = FeatureCache(self.database)
         self.jobs = Jobs(self.database)
+        self.reviewers = Reviewers(self.database)
 
     @classmethod
     def from_environment(cls, environment: Environment) -> "Store":

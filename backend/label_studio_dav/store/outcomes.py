@@ -18,6 +18,7 @@ class Verdict(TypedDict):
         domain: The domain vote by class.
         model: The domain vote's own answer and its calibrated confidence.
         unreviewed: For a gold task, the answer that it would have had without its gold.
+        rejected: Whether a review found the answer wrong and gave no other, so that it is not delivered.
     """
 
     answer: Any
@@ -30,6 +31,7 @@ class Verdict(TypedDict):
     domain: NotRequired[dict[str, float]]
     model: NotRequired[tuple[Any, float]]
     unreviewed: NotRequired[Any]
+    rejected: NotRequired[bool]
 
 
 class Outcome(TypedDict):
@@ -41,6 +43,8 @@ class Outcome(TypedDict):
         prefill: The `result` and `score` to offer in the labelling stream.
         answers: By control. Those that the other answers hide are left out.
         spare: The domain vote on the controls that are left out, kept for when votes for them arrive.
+        review: `answered` once an expert has covered every visible control, or `rejected` if that left it no label.
+        decided_at: The time of the decision that it follows, if any.
     """
 
     task: int
@@ -54,6 +58,8 @@ class Outcome(TypedDict):
     prefill: dict[str, Any] | None
     answers: dict[str, Verdict]
     spare: dict[str, dict[str, float]]
+    review: str | None
+    decided_at: float | None
 
 
 class Outcomes:

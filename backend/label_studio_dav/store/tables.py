@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 
@@ -44,6 +45,19 @@ secrets = Table(
 
 sign_outs = Table(
     "sign_outs", metadata, Column("session", String(32), primary_key=True), Column("expires_at", Double, nullable=False)
+)
+
+# `store.reviewers.Reviewer` explains the columns. `password` and `invitation` are hashes.
+reviewers = Table(
+    "reviewers",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("login", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("projects", Json, nullable=False),
+    Column("password", Text),
+    Column("invitation", String(64)),
+    Column("invited_until", Double, nullable=False),
 )
 
 # What a project's next pass should look at.
@@ -95,6 +109,8 @@ outcomes = Table(
     Column("prefill", Json),
     Column("answers", Json, nullable=False),
     Column("spare", Json, nullable=False),
+    Column("review", String(10)),
+    Column("decided_at", Double),
     Index("outcomes_status", "project", "status", "confidence", "votes", "source", "task"),
 )
 
@@ -108,6 +124,9 @@ decisions = Table(
     Column("decided_at", Double, nullable=False),
     Column("answers", Json, nullable=False),
     Column("delivered", Json, nullable=False),
+    Column("decided_by", Text),
+    Column("blind", Boolean, nullable=False, server_default=false()),
+    Column("previous", Json),
 )
 
 own_overlaps = Table(

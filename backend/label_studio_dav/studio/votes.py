@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from label_studio_dav.answers.kind import Answer, Item, Kind
+from label_studio_dav.answers.kind import Answer, Control, Item, Kind
 from label_studio_dav.errors import InputError, UnknownLabel
 from label_studio_dav.plurals import count
 from label_studio_dav.studio.config import Question
@@ -108,7 +109,7 @@ class Ballots:
         if answer is None:
             return None
         try:
-            return self.read(self.question.kind.write(self.question.control, answer, data), data)
+            return self.read(self.question.kind.write(_as_it_was(self.question.control, answer), answer, data), data)
         except (KeyError, TypeError, ValueError, AttributeError, IndexError):  # the control has changed its kind
             return None
 
@@ -201,6 +202,15 @@ class Ballots:
         labels = self.question.control.labels
         unheard = [label for vote in votes if vote.offered for label in labels if label not in vote.offered]
         return [vote._replace(insists=True) if vote.answer in unheard else vote for vote in votes]
+
+
+def _as_it_was(control: Control, answer: Answer) -> Control:
+    """A choice with the answer's options among its own. Writing would drop those that it has lost, renamed or not."""
+    if control.tag != "choices":
+        return control
+    labels = answer if isinstance(answer, list) else [answer]
+    paths = (tuple(label) if isinstance(label, list) else (label,) for label in labels)
+    return replace(control, paths=tuple(dict.fromkeys([*control.paths, *paths])))
 
 
 def counted_annotations(task: Task, rules: Rules) -> list[tuple[str, Annotation]]:

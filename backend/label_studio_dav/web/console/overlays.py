@@ -1,116 +1,201 @@
-"""Regions made legible. They are drawn from the result items that Label Studio's editor would get for the answer."""
+"""Regions made legible. They are drawn from the result items that Label Studio's editor would get for them.
+
+A region that has no shape or stretch of text that we know is shown in its kind's own words.
+"""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from label_studio_dav.answers import brush
 from label_studio_dav.answers.kind import Answer, Item, field_value
 from label_studio_dav.studio.config import Question
+from label_studio_dav.studio.titles import Titles
 from label_studio_dav.web.console.content import MAX_CHARACTERS, Part
 
 COLOURS = 6
-_AROUND = 120
-"""Characters of a long text that are shown on each side of a span."""
+_AROUND = 50
+"""Characters that are shown on each side of a span in a list, and ten times as many in a text too long to show."""
 _MASK_ROWS = 400
+
+Point = tuple[float, float]
 
 
 class Shape(NamedTuple):
-    """An SVG path in a box of `width` by `height` that is stretched over the image, with its label at x, y per cent."""
+    """An SVG path in the pixels of an image of `width` by `height`, and its `bounds`: left, top, right and bottom."""
 
     path: str
     width: float
     height: float
-    x: float
-    y: float
+    bounds: tuple[float, float, float, float]
     painted: bool = False
+
+    @property
+    def halo(self) -> str:
+        """A path that runs around the shape at a distance, to point it out however small it is."""
+        left, top, right, bottom = self.bounds
+        gap = self.width / 70
+        return f"M{left - gap:.1f} {top - gap:.1f}H{right + gap:.1f}V{bottom + gap:.1f}H{left - gap:.1f}z"
+
+    def surrounds(self, other: "Shape") -> bool:
+        """Whether the other's middle is within its bounds."""
+        left, top, right, bottom = self.bounds
+        return left <= sum(other.bounds[::2]) / 2 <= right and top <= sum(other.bounds[1::2]) / 2 <= bottom
+
+    @property
+    def close_up(self) -> str:
+        """A square view box that has the shape in its middle."""
+        left, top, right, bottom = self.bounds
+        side = max(1.6 * (right - left), 1.6 * (bottom - top), self.width / 40)
+        return f"{(left + right - side) / 2:.1f} {(top + bottom - side) / 2:.1f} {side:.1f} {side:.1f}"
+
+
+class Mark(NamedTuple):
+    """One region: its `place` in the answer, its labels in words, and its `shape` or its `span` of the text."""
+
+    place: int
+    caption: str
+    colour: int
+    shape: Shape | None = None
+    span: tuple[int, int] | None = None
+    start: float = 0
 
 
 class Stretch(NamedTuple):
-    """A piece of text, the colour of a span that covers it, and the labels of the spans that end with it."""
+    """A piece of text, the marks that cover it, and those that end with it."""
 
     text: str
-    colour: int | None
-    labels: list[str]
+    marks: list[Mark]
+    ending: list[Mark]
 
 
 class Overlay(NamedTuple):
-    """Shapes over the image at `address`, each with its label and colour; or stretches of a text."""
+    """Marks in reading order, on the field `key`: the image at `address`, or the `text`, or neither."""
 
+    key: str
+    marks: list[Mark]
     address: str = ""
-    shapes: tuple[tuple[Shape, str, int], ...] = ()
-    stretches: tuple[Stretch, ...] = ()
+    text: str = ""
+
+    def stretches(self) -> Iterator[Stretch]:
+        """The text, cut at the ends of its spans."""
+        starting: dict[int, list[Mark]] = {}
+        ends = {mark.place: mark.span[1] for mark in self.marks if mark.span}
+        for mark in self.marks:
+            if mark.span:
+                starting.setdefault(mark.span[0], []).append(mark)
+        covering: list[Mark] = []
+        for start, end in pairwise(sorted({0, len(self.text), *starting, *ends.values()})):
+            covering = [mark for mark in covering if ends[mark.place] > start] + starting.get(start, [])
+            piece = self.text[start:end]
+            if len(self.text) > MAX_CHARACTERS and len(piece) > 30 * _AROUND:
+                piece = f"{piece[: 10 * _AROUND]} … {piece[-10 * _AROUND :]}"
+            yield Stretch(piece, covering, [mark for mark in covering if ends[mark.place] == end])
+
+    def excerpt(self, span: tuple[int, int]) -> tuple[str, str, str]:
+        """What comes before a span, the span, and what follows. Both its ends always show."""
+        start, end = span
+        before, own, after = self.text[max(start - _AROUND, 0) : start], self.text[start:end], self.text[end:][:_AROUND]
+        if len(own) > 10 * _AROUND:
+            own = f"{own[: 4 * _AROUND]} … {own[-4 * _AROUND :]}"
+        if start > _AROUND:
+            before = "…" + before.split(" ", 1)[-1]
+        if end + _AROUND < len(self.text):
+            after = after.rsplit(" ", 1)[0] + "…"
+        return before, own, after
 
 
-def overlay(question: Question, answer: Answer, data: Mapping[str, Any], parts: list[Part]) -> Overlay | None:
-    """A picture of the answer, where words would not do."""
-    if not question.kind.draws:
-        return None
-    control = question.control
-    key = control.target.get("value", "").removeprefix("$")
-    items = question.kind.write(control, answer, data)
-    regions = [(item, *_caption(question, item, items)) for item in items if item["from_name"] == control.name]
-    if address := next((part.address for part in parts if part.key == key and part.medium == "image"), None):
-        return Overlay(address, tuple((_shape(item), caption, colour) for item, caption, colour in regions))
+def overlay(
+    question: Question, regions: Sequence[Answer], data: Mapping[str, Any], parts: list[Part], titles: Titles
+) -> Overlay:
+    """A picture of the regions."""
+    key = question.control.target.get("value", "").removeprefix("$")
+    address = next((part.address for part in parts if part.key == key and part.medium == "image"), "")
     text = field_value(data, key)
-    if regions and isinstance(text, str) and all("text" in item["value"] for item, _, _ in regions):
-        spans = [(item["value"]["start"], item["value"]["end"], caption, colour) for item, caption, colour in regions]
-        return Overlay(stretches=tuple(_stretches(text, spans)))
-    return None
+    marks = [_mark(question, place, region, data, titles) for place, region in enumerate(regions)]
+    marks.sort(key=lambda mark: (mark.start, mark.span or (), mark.caption))
+    if address:
+        return Overlay(key, list(_rivals_together(marks)), address)
+    marks = [mark._replace(shape=None) for mark in marks]
+    return Overlay(key, marks, text=text if isinstance(text, str) and any(mark.span for mark in marks) else "")
 
 
-def _caption(question: Question, region: Item, items: list[Item]) -> tuple[str, int]:
-    """The region's labels with the answers about it, and the colour of its first label."""
+def _rivals_together(marks: list[Mark]) -> Iterator[Mark]:
+    """Each mark, and right after it those whose middle lies within its bounds."""
+    while marks:
+        first, *rest = marks
+        rivals = {mark.place for mark in rest if first.shape and mark.shape and first.shape.surrounds(mark.shape)}
+        yield from (first, *(mark for mark in rest if mark.place in rivals))
+        marks = [mark for mark in rest if mark.place not in rivals]
+
+
+def _mark(question: Question, place: int, region: Answer, data: Mapping[str, Any], titles: Titles) -> Mark:
     control = question.control
-    labels = region["value"][control.tag]
-    about = [
-        item["value"].get("text" if item["type"] == "textarea" else item["type"])
-        for item in items
-        if item.get("id") == region.get("id") and item["from_name"] != control.name
-    ]
-    words = [str(word) for each in (labels, *about) for word in (each if isinstance(each, list) else [each])]
-    known = labels and labels[0] in control.labels
-    return ", ".join(words)[:80], control.labels.index(labels[0]) % COLOURS if known else 0
-
-
-def _shape(item: Item) -> Shape:
+    items = question.kind.write(control, [region], data)
+    item: Item = next((item for item in items if item.get("from_name") == control.name), {"value": {}})
     value = item["value"]
-    width, height = item.get("original_width", 1), item.get("original_height", 1)
-    if "rle" in value:
-        return _mask(brush.decode(value["rle"], width * height), width, height)
-    points = value.get("points") or _corners(value, width / height)
-    x, y = min(points, key=lambda point: (point[1], point[0]))
-    return Shape("M" + "L".join(f"{x:.2f} {y:.2f}" for x, y in points) + "z", 100, 100, x, y)
+    labels = value.get(control.tag) or []
+    colour = control.labels.index(labels[0]) % COLOURS if labels and labels[0] in control.labels else 0
+    details = [each for each in items if each.get("from_name") in question.names[1:]]
+    about = [each["value"].get("text" if each["type"] == "textarea" else each["type"]) for each in details]
+
+    def caption(*parts: Any) -> str:
+        words = [titles(word) for part in parts for word in (part if isinstance(part, list) else [part])]
+        return ", ".join(" / ".join(word) if isinstance(word, list) else str(word) for word in words) or "no label"
+
+    if draw := next((draw for keys, draw in _SHAPES if keys <= value.keys()), None):
+        shape = draw(item)
+        return Mark(place, caption(labels, *about), colour, shape, start=shape.bounds[0] + shape.bounds[2])
+    if control.target.get("tag") == "text" and "text" in value:
+        return Mark(place, caption(labels, *about), colour, span=(value["start"], value["end"]), start=value["start"])
+    start = value["start"] if isinstance(value.get("start"), int | float) else 0
+    rounded = {name: round(each, 2) if isinstance(each, float) else each for name, each in region.items()}
+    return Mark(place, caption(titles.describe([rounded]), *about), colour, start=start)  # a mean has more decimals
 
 
-def _corners(box: dict[str, float], aspect: float) -> list[tuple[float, float]]:
+def _size(item: Item) -> tuple[int, int]:
+    return item.get("original_width", 1000), item.get("original_height", 1000)
+
+
+def _outline(item: Item, points: Sequence[Point]) -> Shape:
+    """The shape through points that are in per cent of the image."""
+    width, height = _size(item)
+    xs, ys = [x * width / 100 for x, _ in points], [y * height / 100 for _, y in points]
+    path = "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in zip(xs, ys, strict=True)) + "z"
+    return Shape(path, width, height, (min(xs), min(ys), max(xs), max(ys)))
+
+
+def _polygon(item: Item) -> Shape:
+    return _outline(item, item["value"]["points"])
+
+
+def _box(item: Item) -> Shape:
     """A box turns about its first corner, in pixels and not in per cent."""
-    turn = math.radians(box.get("rotation") or 0)
+    box, (width, height) = item["value"], _size(item)
+    turn, aspect = math.radians(box.get("rotation") or 0), width / height
     sine, cosine = math.sin(turn), math.cos(turn)
     sides = [(0, 0), (box["width"], 0), (box["width"], box["height"]), (0, box["height"])]
-    return [(box["x"] + w * cosine - h * sine / aspect, box["y"] + w * sine * aspect + h * cosine) for w, h in sides]
+    corners = [(box["x"] + w * cosine - h * sine / aspect, box["y"] + w * sine * aspect + h * cosine) for w, h in sides]
+    return _outline(item, corners)
 
 
-def _mask(runs: list[int], width: int, height: int) -> Shape:
+def _mask(item: Item) -> Shape:
     """A strip for each run of pixels, on only every few rows of a large image."""
+    width, height = _size(item)
+    runs = brush.decode(item["value"]["rle"], width * height)
     step, strips = math.ceil(height / _MASK_ROWS), []
     for start, end in zip(runs[::2], runs[1::2], strict=True):
         for row in range(math.ceil(start // width / step) * step, (end - 1) // width + 1, step):
-            left, right = max(start - row * width, 0), min(end - row * width, width)
-            strips.append(f"M{left} {row}H{right}v{step}H{left}z")
-    y, x = divmod(runs[0] if runs else 0, width)
-    return Shape("".join(strips), width, height, 100 * x / width, 100 * y / height, painted=True)
+            strips.append((max(start - row * width, 0), row, min(end - row * width, width)))
+    path = "".join(f"M{left} {row}H{right}v{step}H{left}z" for left, row, right in strips)
+    lefts, rows, rights = zip(*strips or [(0, 0, 0)], strict=True)
+    return Shape(path, width, height, (min(lefts), min(rows), max(rights), max(rows) + step), painted=True)
 
 
-def _stretches(text: str, spans: list[tuple[int, int, str, int]]) -> Iterator[Stretch]:
-    starting: dict[int, list[tuple[int, int, str, int]]] = {}
-    for span in spans:
-        starting.setdefault(span[0], []).append(span)
-    covering: list[tuple[int, int, str, int]] = []
-    for start, end in pairwise(sorted({0, len(text), *(edge for span in spans for edge in span[:2])})):
-        covering = [span for span in covering if span[1] > start] + starting.get(start, [])
-        piece = text[start:end][:MAX_CHARACTERS] if covering else text[start:end]
-        if not covering and len(piece) > 2 * _AROUND:
-            piece = f"{piece[:_AROUND]} … {piece[-_AROUND:]}"
-        yield Stretch(piece, covering[-1][3] if covering else None, [span[2] for span in covering if span[1] == end])
+_SHAPES: tuple[tuple[set[str], Callable[[Item], Shape]], ...] = (
+    ({"rle"}, _mask),
+    ({"points"}, _polygon),
+    ({"x", "y", "width", "height"}, _box),
+)
+"""How to draw an item whose value has these keys."""

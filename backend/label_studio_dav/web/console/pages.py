@@ -25,6 +25,7 @@ PAGE_ROWS = 50
 REST = 5
 """Figures that follow the votes rest this many times as long as they took, before they are worked out again."""
 RETRY_SECONDS = 30
+_KEPT = ("control", "alpha0", "rejected")
 
 log = logging.getLogger(__name__)
 
@@ -210,5 +211,5 @@ def prepare(console: Blueprint) -> None:
 
 def _here(**changes: Any) -> str:
     """This page's address with other query parameters."""
-    kept: dict[str, Any] = {name: request.args[name] for name in ("control", "alpha0") if name in request.args}
+    kept: dict[str, Any] = {name: request.args[name] for name in _KEPT if name in request.args}
     return url_for(str(request.endpoint), **(request.view_args or {}), **(kept | changes))

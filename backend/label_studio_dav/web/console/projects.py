@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from label_studio_dav.admin import connection
 from label_studio_dav.admin.doctor import diagnose
+from label_studio_dav.admin.reviewers import may_review
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.reports.health import record_refusal
 from label_studio_dav.store.jobs import DISCONNECT, JobKey
@@ -19,7 +20,11 @@ routes = Blueprint("projects", __name__)
 
 @routes.get("/")
 def index() -> ResponseReturnValue:
-    """Every connected project, with its health."""
+    """Every connected project, with its health. A reviewer gets their own projects, with what waits in each."""
+    if g.reviewer:
+        own = [each for each in _known() if each.ready and may_review(g.reviewer, each.id, each.state)]
+        waiting = [(each, len(each.stored.reviews.to_audit()), each.stored.reviews.count_disputes()) for each in own]
+        return render("reviews", projects=waiting)
     projects = [each for each in _known() if each.health["activity"] != "disconnected" or each.refused]
     return render("projects", projects=[(project, project.stored.outcomes.counts()) for project in projects])
 

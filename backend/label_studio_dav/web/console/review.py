@@ -1,20 +1,20 @@
 """Deciding disputes, auditing a random sample, and taking a decision back."""
 
-from string import digits
 from typing import Any
 
 from flask import abort, current_app, flash, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
-from itsdangerous import BadSignature, URLSafeSerializer
 
 from label_studio_dav.admin import review
 from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline import audit_sample
 from label_studio_dav.pipeline.audit import audit_summary
-from label_studio_dav.reports.overview import brief
-from label_studio_dav.studio.config import Question
+from label_studio_dav.pipeline.rules import load_rules
+from label_studio_dav.reports.differences import contrast
+from label_studio_dav.studio.titles import Titles
+from label_studio_dav.studio.votes import Ballots
+from label_studio_dav.web.console.claims import Claims
 from label_studio_dav.web.console.content import glimpses, parts
-from label_studio_dav.web.console.overlays import overlay
 from label_studio_dav.web.console.pages import (
     NUMBER,
     PAGE_ROWS,
@@ -26,11 +26,10 @@ from label_studio_dav.web.console.pages import (
     refused,
     render,
 )
+from label_studio_dav.web.console.review_form import PollView, Shown
 
 routes = project_routes("review")
 
-KEYS = "123456789abcdefghijkmpqrtvwxyz"
-"""One for each candidate. N is for none of them, S skips, U undoes and L opens the task in Label Studio."""
 MAX_DRAW = 10_000
 _QUEUES = {"disputes": ".disputes", "audit": ".audit", "decisions": ".decisions"}
 
@@ -39,18 +38,21 @@ _QUEUES = {"disputes": ".disputes", "audit": ".audit", "decisions": ".decisions"
 def disputes() -> ResponseReturnValue:
     """The least confident dispute that has not been skipped."""
     reviews = g.project.stored.reviews
-    left, upcoming = reviews.count_disputes(), reviews.disputes(1, offset("skip"))
-    return _sheet(upcoming[0], "disputes", left=left) if upcoming else render("no_disputes", left=left, last=_last())
+    left, upcoming = reviews.count_disputes(), _next(reviews.disputes(offset("skip") + len(_claims()) + 1))
+    if upcoming is not None:
+        return _sheet(upcoming, "disputes", left=left)
+    elsewhere = {"to_audit": len(reviews.to_audit()), "any_rejected": bool(reviews.rejected(1))}
+    return render("no_disputes", left=left, last=_last("disputes"), **elsewhere)
 
 
 @routes.get("/audit")
 def audit() -> ResponseReturnValue:
     """The next task of the sample, or else the audit's finding and a form to draw more."""
     project: Project = g.project
-    waiting, skipped = project.stored.reviews.to_audit(), offset("skip")
-    if skipped < len(waiting) and "summary" not in request.args:
-        return _sheet(waiting[skipped], "audit", left=len(waiting))
-    return render("audit", audit=audit_summary(project.stored), left=len(waiting), last=_last())
+    waiting = project.stored.reviews.to_audit()
+    if "summary" not in request.args and (upcoming := _next(waiting)) is not None:
+        return _sheet(upcoming, "audit", left=len(waiting))
+    return render("audit", audit=audit_summary(project.stored), left=len(waiting), last=_last("audit"))
 
 
 @routes.post("/audit")
@@ -82,28 +84,34 @@ def task(task: int) -> ResponseReturnValue:
 
 @routes.post(f"/tasks/<{NUMBER}:task>")
 def decide(task: int) -> ResponseReturnValue:
-    """Record a choice among the candidates that were shown, even if a refit has moved the consensus since."""
+    """Record an answer. A form that is refused comes back with all that was entered."""
+    project: Project = g.project
+    shown, queue = Shown.returned(request.form, task), request.args.get("queue", "")
+    found = project.stored.tasks.get([task]).get(task)
     try:
-        number, created_at, delivered, polls = _signer().loads(request.form.get("sheet", ""))
-    except BadSignature:
-        number = None
-    if number != task:
-        raise InputError("The form is not this task's. Go back, reload the page and try again.")
-    try:
-        review.decide(g.project.stored, g.project.state, task, created_at, _chosen(polls), delivered)
+        answers, problems = shown.answers(request.form, project.state.config, found["data"] if found else {})
+        review.decide(
+            project.stored, project.state, task, shown.created_at, answers, problems, _name(), shown.decided_at
+        )
     except InputError as error:
-        return refused(error, _QUEUES.get(request.args.get("queue", ""), ".disputes"), skip=offset("skip") or None)
-    if request.args.get("queue") in _QUEUES:
-        return redirect(url_for(_QUEUES[request.args["queue"]], skip=offset("skip") or None), 303)
+        if found and found["created_at"] == shown.created_at:
+            return _sheet(task, queue, refusal=(shown, str(error))), 400
+        return refused(error, _QUEUES.get(queue, ".disputes"), skip=offset("skip") or None)
+    if queue in _QUEUES:
+        return redirect(url_for(_QUEUES[queue], skip=offset("skip") or None), 303)
     return done(f"Task {task} is decided.", ".task", task=task)
 
 
 @routes.post(f"/tasks/<{NUMBER}:task>/undo")
 def undo(task: int) -> ResponseReturnValue:
     """Take a decision back, and offer the task again."""
-    review.undo(g.project.stored, task)
-    flash(f"The decision on task {task} is undone.", "done")
-    queue = request.args.get("queue")
+    reviews, queue = g.project.stored.reviews, request.args.get("queue")
+    try:
+        review.undo(g.project.stored, task, _name(), request.args.get("at", type=float))
+    except InputError as error:
+        return refused(error, ".task", task=task)
+    earlier = " The one before it holds again." if reviews.decision(task) else ""
+    flash(f"The decision on task {task} is undone.{earlier}", "done")
     if queue == "decisions":
         return redirect(url_for(".decisions"), 303)
     return redirect(url_for(".task", task=task, queue=queue, skip=offset("skip") or None), 303)
@@ -111,69 +119,88 @@ def undo(task: int) -> ResponseReturnValue:
 
 @routes.get("/decisions")
 def decisions() -> ResponseReturnValue:
-    """Every decision, newest first."""
-    found = g.project.stored.reviews.latest(PAGE_ROWS + 1, offset())
-    page = {"rows": [_described(row) for row in found[:PAGE_ROWS]], "start": offset(), "more": len(found) > PAGE_ROWS}
-    return render("decisions", page=page, glimpses=glimpses(g.project, [row.task for row in found]))
+    """Every decision, newest first, or those that leave their task without a label."""
+    reviews, only_rejected = g.project.stored.reviews, "rejected" in request.args
+    if only_rejected:
+        found = list(filter(None, map(reviews.decision, reviews.rejected(PAGE_ROWS + 1, offset()))))
+    else:
+        found = reviews.latest(PAGE_ROWS + 1, offset())
+    page = {"rows": _described(found[:PAGE_ROWS]), "start": offset(), "more": len(found) > PAGE_ROWS}
+    shown = glimpses(g.project, [row.task for row in found])
+    any_rejected = bool(reviews.rejected(1))
+    return render("decisions", page=page, glimpses=shown, only_rejected=only_rejected, any_rejected=any_rejected)
 
 
-def _sheet(number: int, queue: str, left: int | None = None) -> str:
+def _name() -> str | None:
+    """Who is deciding: a reviewer, or None for the lead."""
+    return g.reviewer.name if g.reviewer else None
+
+
+def _claims() -> Claims:
+    return current_app.extensions.setdefault("claims", Claims())
+
+
+def _next(queue: list[int]) -> int | None:
+    return _claims().take(g.project.id, _name(), queue, offset("skip"))
+
+
+def _sheet(number: int, queue: str, left: int | None = None, refusal: tuple[Shown, str] | None = None) -> str:
     project: Project = g.project
     sheet = review.review_sheet(project.stored, project.state, number) or abort(404, f"There is no task {number}.")
-    data, shown = sheet.task["data"], list(parts(project.state.config, sheet.task))
-    offered = [[poll.question.name, poll.required, [each.answer for each in poll.candidates]] for poll in sheet.polls]
+    config, shown = project.state.config, Shown.of(sheet)
+    content = list(parts(config, sheet.task))
+    views = [PollView(sheet, position, config, content) for position in range(len(sheet.polls))]
+    for view, before, now in zip(views, refusal[0].offers if refusal else (), shown.offers, strict=False):
+        view.restore(request.form, before, now)
     return render(
         "task",
         sheet=sheet,
-        parts=shown,
-        overlay=lambda question, answer: overlay(question, answer, data, shown),
-        signed=_signer().dumps([number, sheet.task["created_at"], sheet.delivered, offered]),
-        keys=_keys,
+        parts=content,
+        views=views,
+        has_conditions=any(view.conditions for view in views),
+        signed=shown.signed(),
+        problem=refusal and refusal[1],
         queue=queue if queue in _QUEUES else None,
         skip=offset("skip"),
         left=left,
-        last=_last() if queue in _QUEUES else None,
+        last=_last(queue) if queue in _QUEUES else None,
     )
 
 
-def _keys(poll: review.Poll) -> str:
-    """Answers that are digits are their own keys, or pressing 1 could decide for the answer 0."""
-    names = [poll.question.kind.describe(each.answer) for each in poll.candidates]
-    return "".join(names) if len(set(names) & set(digits)) == len(names) else KEYS
+def _last(queue: str) -> dict[str, Any] | None:
+    """What Undo takes back on a queue's page: one's own latest decision of that sort."""
+    found = g.project.stored.reviews.last_by(_name(), blind=queue == "audit")
+    return _described([found])[0] if found else None
 
 
-def _signer() -> URLSafeSerializer:
-    return URLSafeSerializer(current_app.config["SECRET_KEY"], salt=f"sheet-{g.project.id}")
+def _described(found: list[Any]) -> list[dict[str, Any]]:
+    """Decisions with their answers in words, as they count today, and with why any has stopped counting."""
+    project: Project = g.project
+    config, rules = project.state.config, load_rules(project.stored, project.state)
+    tasks, rows = project.stored.tasks.get([decision.task for decision in found]), []
+    for decision in (each for each in found if each.task in tasks):
+        task, cells, notes = tasks[decision.task], [], set()
+        decided, before = project.state.by_control(decision.answers), project.state.by_control(decision.delivered)
+        for question in (question for question in config.questions if question.name in decided):
+            ballots, titles = Ballots(question, rules), Titles(config, question, task["data"])
+            ballots.add(task)
+            if review.lapsed(ballots, task, decided[question.name]):
+                notes.add("lapsed")
+            elif ballots.overrules(task["id"], decision.decided_at):
+                notes.add("overruled")
+            pair = contrast(*(_words(ballots, titles, each.get(question.name), task) for each in (decided, before)))
+            cells.append([f"{question.name}: {words}" if len(config.questions) > 1 else words for words in pair])
+        answers, delivered = ("; ".join(cell[side] for cell in cells) for side in (0, 1))
+        notes = notes if cells else {"lapsed"}
+        rows.append({**decision._asdict(), "answers": answers, "delivered": delivered, "notes": notes})
+    return rows
 
 
-def _chosen(polls: list[Any]) -> dict[str, Any]:
-    chosen = {}
-    for position, (name, required, answers) in enumerate(polls):
-        choices = {"none": None, **{str(n): answer for n, answer in enumerate(answers)}}
-        if (choice := request.form.get(f"poll{position}")) in choices:
-            chosen[name] = choices[choice]
-        elif required:
-            raise InputError(f"Nothing was decided: choose an answer for {name}.")
-    return chosen
-
-
-def _last() -> dict[str, Any] | None:
-    return next(map(_described, g.project.stored.reviews.latest(1)), None)
-
-
-def _described(decision: Any) -> dict[str, Any]:
-    state = g.project.state
-    questions, decided = state.config.questions, state.by_control(decision.answers)
-
-    def words(answers: dict[str, Any]) -> str:
-        found = [(q.name, _words(q, state.by_control(answers).get(q.name))) for q in questions if q.name in decided]
-        return "; ".join(f"{name}: {text}" if len(questions) > 1 else text for name, text in found)
-
-    return {**decision._asdict(), "answers": words(decision.answers), "delivered": words(decision.delivered)}
-
-
-def _words(question: Question, answer: Any) -> str:
+def _words(ballots: Ballots, titles: Titles, answer: Any, task: Any) -> str:
+    if answer is None:
+        return "no answer"
+    today = ballots.current(answer, task["data"])
     try:
-        return "no answer" if answer is None else brief(question.kind, answer)
+        return titles.describe(answer if today is None else today)
     except (KeyError, TypeError, ValueError):  # the control has changed its kind since
         return "an answer to an earlier config"

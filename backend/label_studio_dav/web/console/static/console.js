@@ -1,4 +1,4 @@
-// Keys for the review, and figures that refresh in place. Every page also works without this file.
+// Keys for links and buttons, and figures that refresh in place. Every page also works without this file.
 "use strict";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -12,37 +12,25 @@ addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => (leaving = false));
 
-const polls = all(".poll").filter((poll) => poll.querySelector("input"));
-const unanswered = () => polls.find((poll) => !poll.querySelector(":checked"));
-const outline = (poll) => polls.forEach((each) => each.classList.toggle("asking", each === poll));
-outline(unanswered());
-for (const poll of polls) {
-  poll.addEventListener("focusin", () => outline(poll));
-  poll.addEventListener("change", () => outline(unanswered() ?? poll));
-}
-
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || leaving) return;
-  if (!/^[a-z0-9]$/i.test(event.key) || event.target.matches("input:not([type=radio]), select")) return;
-  const selector = `[data-key="${event.key.toLowerCase()}"]`;
-  const radio = document.querySelector(`.asking ${selector}`);
-  const target = radio ?? document.querySelector(`${selector}:not(input)`);
+  if (!/^[a-z]$/i.test(event.key) || event.target.matches("input:not([type=radio], [type=checkbox]), select, textarea")) return;
+  const target = document.querySelector(`[data-key="${event.key.toLowerCase()}"]:not(input)`);
   if (!target) return;
   event.preventDefault();
   target.click();
-  if (!radio) return;
-  outline(unanswered());
-  if (unanswered()) unanswered().scrollIntoView({ block: "nearest" });
-  else radio.form.requestSubmit();
 });
 
-for (const media of all("[data-fallback]")) {
-  const explain = () => {
-    media.hidden = true;
-    media.nextElementSibling.hidden = false;
-  };
-  media.addEventListener("error", explain);
-  if (media.error || (media.complete && !media.naturalWidth)) explain();
+// An invitation's code comes after the # of its link, which a browser sends to no server.
+for (const code of all("[data-code]")) {
+  code.value = location.hash.slice(1) || code.value;
+  code.closest("label").hidden = Boolean(location.hash);
+  history.replaceState(null, "", location.pathname);
+}
+for (const link of all("[data-link]")) {
+  const { pathname, hash } = new URL(link.value);
+  link.value = location.origin + pathname + hash; // behind a proxy, the server may not know its own address
+  link.select();
 }
 
 async function load(address) {
