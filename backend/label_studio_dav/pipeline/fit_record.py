@@ -28,6 +28,7 @@ class ControlFit(BaseModel):
         accuracy: That of a vote taken at random.
         threshold: The confidence from which a label is settled.
         prefills: By annotator, for those who were shown any.
+        models: The rows of `Result.models`.
     """
 
     kind: str
@@ -40,6 +41,7 @@ class ControlFit(BaseModel):
     n_classes: int | None = None
     threshold: float = 1
     prefills: dict[str, PrefillUse] = {}
+    models: list[dict[str, Any]] = []
 
     @classmethod
     def of(cls, kind: str, result: Result, notes: list[str]) -> "ControlFit":
@@ -48,6 +50,7 @@ class ControlFit(BaseModel):
         votes = rated["votes"].sum()
         use = result.annotators.reindex(columns=list(PrefillUse.model_fields))
         use = use[use["prefilled"] > 0].astype(object)
+        models = pd.DataFrame() if result.models is None else result.models.reset_index().astype(object)
         return cls(
             kind=kind,
             notes=notes,
@@ -59,6 +62,7 @@ class ControlFit(BaseModel):
             n_classes=len(result.learned.get("classes", ())) or None,
             threshold=result.learned.get("threshold", 1),
             prefills=use.where(use.notna(), None).to_dict("index"),
+            models=models.where(models.notna(), None).to_dict("records"),
         )
 
 

@@ -55,6 +55,8 @@ def verdicts(evidence: Evidence, question: Question, result: Result) -> dict[int
         confidences = result.prefills["confidence"].to_dict()
         for task, answer in question.kind.prefills(result).items():
             found[task]["model"] = answer, confidences[task]
+        for task, claimed in result.prefills.get("unchecked", pd.Series()).dropna().to_dict().items():
+            found[task]["unchecked"] = claimed
     if result.unreviewed is not None:
         confidences = result.unreviewed["confidence"].to_dict()
         for task, answer in question.kind.answers(replace(result, labels=result.unreviewed)).items():
@@ -111,14 +113,14 @@ def stored_domain_vote(old: Outcome, name: str) -> dict[str, float] | None:
 
 
 def _prefill(evidence: Evidence, task: int, brief: Brief, found: Mapping[str, Verdict]) -> dict[str, Any] | None:
-    """The confident domain votes. Only a task's first annotator gets them, so that a second vote is independent."""
+    """The models' confident answers. Only a task's first annotator gets them, so that a second vote is independent."""
     settings = evidence.settings
     if not settings.prefill or brief.annotated or is_blind(task, brief.created_at, settings):
         return None
     sure = {
         name: verdict["model"]
         for name, verdict in found.items()
-        if "model" in verdict and verdict["model"][1] >= settings.prefill_confidence
+        if "model" in verdict and verdict.get("unchecked", verdict["model"][1]) >= settings.prefill_confidence
     }
     result = write_result(evidence.config, {name: guess[0] for name, guess in sure.items()}, brief.data, PREFILL)
     offered = {item["from_name"] for item in result}

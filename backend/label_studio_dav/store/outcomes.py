@@ -17,6 +17,7 @@ class Verdict(TypedDict):
         probabilities: By class, without the negligible ones.
         domain: The domain vote by class.
         model: The domain vote's own answer and its calibrated confidence.
+        unchecked: If that answer is from an outside model that nothing has checked yet, the model's own confidence.
         unreviewed: For a gold task, the answer that it would have had without its gold.
         rejected: Whether a review found the answer wrong and gave no other, so that it is not delivered.
     """
@@ -30,6 +31,7 @@ class Verdict(TypedDict):
     probabilities: NotRequired[dict[str, float]]
     domain: NotRequired[dict[str, float]]
     model: NotRequired[tuple[Any, float]]
+    unchecked: NotRequired[float]
     unreviewed: NotRequired[Any]
     rejected: NotRequired[bool]
 
