@@ -118,3 +118,9 @@ def test_answers_that_barely_line_up_are_not_spliced_into_nonsense():
 
 def test_a_sentence_that_nobody_wrote_wins_where_each_slipped_elsewhere():
     assert merge("won two three four", "one two tree four", "one two three for") == "one two three four"
+
+
+def test_one_bad_join_does_not_cost_the_corrections_in_the_rest_of_a_text():
+    merged = merge("we x y and won two three", "we x z and one too three", "we w q and one two tree", "we v q and one")
+    assert "x q" not in merged
+    assert merged.endswith("and one two three")

@@ -1,8 +1,4 @@
-"""The fit for free text.
-
-`auto` votes word by word. Where the answers barely line up, that can join two words which nobody wrote side by side,
-and then the most central answer wins whole.
-"""
+"""The fit for free text: `auto` and `rover` vote word by word, and the other methods pick one whole answer."""
 
 from array import array
 from dataclasses import dataclass
@@ -10,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
-from scipy import sparse
 
-from label_studio_dav.consensus.core.array_ops import group_argmax, group_mode, group_sum
+from label_studio_dav.consensus.core.array_ops import group_mode, group_sum
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.core.status import TaskEstimates
 from label_studio_dav.consensus.core.votes import NONE, Votes
@@ -22,8 +17,6 @@ from label_studio_dav.consensus.text.rasa import nearest_answers
 from label_studio_dav.consensus.text.rover import Reading, rover, slot_chances, weighted_rover
 
 METHODS = ("auto", "rover", "rasa", "hrrasa")
-_SKILL_POWER = 4
-"""Sharpens the annotators' weights in the choice of a whole answer, where no word has a majority to lean on."""
 
 
 @dataclass(frozen=True)
@@ -43,17 +36,13 @@ class TextConsensus:
 
 def merge_texts(votes: Votes, sequences: Sequences, method: str, state: LearnedState) -> TextConsensus:
     """Merge the word sequences by one of the `METHODS`."""
-    distances = _distances(votes, sequences)
-    stray = distances.sum(axis=1) / votes.per_task[votes.task]
+    stray = _mean_distances(votes, sequences)
     cells = align(sequences, stray.round(9))
+    winners = np.zeros(0, np.int64)
     if method == "rover":
         reading = rover(votes, cells)
-        winners = np.zeros(0, np.int64)
     elif method == "auto":
         reading = weighted_rover(votes, cells, stray, state)
-        winners = _most_central(votes, sequences, cells, reading, distances)
-        winners = winners[reading.slips(cells)[winners] > 0]
-        winners = winners[_is_garbled(votes, sequences, cells, reading, votes.task[winners])]
     else:
         winners, weight = nearest_answers(votes, sequences, state, hybrid=method == "hrrasa")
         reading = Reading(np.zeros(len(cells.slot_task), np.int64), weight)
@@ -82,39 +71,8 @@ def merge_texts(votes: Votes, sequences: Sequences, method: str, state: LearnedS
     return TextConsensus(cells, reading, whole, estimates, accuracy)
 
 
-def _is_garbled(
-    votes: Votes, sequences: Sequences, cells: Alignment, reading: Reading, tasks: np.ndarray
-) -> np.ndarray:
-    """Whether the reading of each of these tasks joins two words that nobody wrote side by side."""
-    asked = np.bincount(tasks, minlength=votes.n_tasks) > 0
-    span = sequences.words.max(initial=0) + 1
-
-    def joins(text: np.ndarray, task: np.ndarray, word: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        first = np.flatnonzero((text[1:] == text[:-1]) & asked[task[1:]])
-        return task[first], (task[first] * span + word[first]) * span + word[first + 1]
-
-    owner = np.arange(len(votes)).repeat(sequences.length)
-    _, written = joins(owner, votes.task[owner], sequences.words)
-    slots = np.flatnonzero(reading.word != GAP)
-    task, read = joins(cells.slot_task[slots], cells.slot_task[slots], reading.word[slots])
-    return np.isin(tasks, task[~np.isin(read, written)])
-
-
-def _most_central(
-    votes: Votes, sequences: Sequences, cells: Alignment, reading: Reading, distances: sparse.csr_array
-) -> np.ndarray:
-    """The vote of each task with the lowest word error rate against the reading and against the other votes."""
-    length = sequences.length.clip(1)
-    weight = reading.weight**_SKILL_POWER
-    pairs = distances.tocoo()
-    error = pairs.data * np.maximum(length[pairs.row], length[pairs.col]) / length[pairs.col]
-    against_votes = group_sum(pairs.row, error * weight[pairs.col], len(votes)) / votes.by_task(weight)[votes.task]
-    mean_length = (votes.by_task(length) / votes.per_task.clip(1))[votes.task]
-    return group_argmax(votes.task, -against_votes - reading.slips(cells) / mean_length)
-
-
-def _distances(votes: Votes, sequences: Sequences) -> sparse.csr_array:
-    """Votes by votes, for those on one task: word edits, as a share of the longer answer."""
+def _mean_distances(votes: Votes, sequences: Sequences) -> np.ndarray:
+    """How far each vote is from those on its task: word edits, as a share of the longer answer."""
     flat = array("q", sequences.words.tobytes())
     places = zip(sequences.start.tolist(), sequences.length.tolist(), strict=True)
     answers = np.fromiter((flat[start : start + size] for start, size in places), object, len(votes))
@@ -123,8 +81,8 @@ def _distances(votes: Votes, sequences: Sequences) -> sparse.csr_array:
     distance = cpdist(
         answers[one[once]], answers[other[once]], scorer=Levenshtein.normalized_distance, dtype=np.float64
     )
-    half = sparse.csr_array((distance, (one[once], other[once])), shape=(len(votes), len(votes)))
-    return half + half.T
+    total = group_sum(one[once], distance, len(votes)) + group_sum(other[once], distance, len(votes))
+    return total / votes.per_task[votes.task]
 
 
 def choose_spellings(

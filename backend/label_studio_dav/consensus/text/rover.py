@@ -46,9 +46,10 @@ def weighted_rover(votes: Votes, cells: Alignment, stray: np.ndarray, state: Lea
     worth = np.where(word == GAP, _GAP_WORTH, 1)
     discount = kept_weights(votes.accepted, votes.task, votes.per_task) * (1 - 0.01 * stray)
 
-    def read(weights: np.ndarray) -> Reading:
+    def weigh(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each vote's weight, and each candidate's support."""
         weight = np.where(votes.by_expert, GOLD_WEIGHT, weights[votes.annotator] * discount)
-        return Reading(word[group_argmax(slot, worth * group_sum(candidate, weight[cells.vote], len(slot)))], weight)
+        return weight, worth * group_sum(candidate, weight[cells.vote], len(slot))
 
     def reweigh(reading: Reading) -> np.ndarray:
         own = ~votes.by_expert & ~votes.accepted
@@ -59,10 +60,42 @@ def weighted_rover(votes: Votes, cells: Alignment, stray: np.ndarray, state: Lea
     def learn() -> np.ndarray:
         weights = np.ones(votes.n_annotators)
         for _ in range(_ROUNDS):
-            weights = reweigh(read(weights))
+            weight, support = weigh(weights)
+            weights = reweigh(Reading(word[group_argmax(slot, support)], weight))
         return weights
 
-    return read(state.per_annotator("weights", learn))
+    weight, support = weigh(state.per_annotator("weights", learn))
+    return Reading(_best_path(votes, cells, candidate, support), weight)
+
+
+def _best_path(votes: Votes, cells: Alignment, candidate: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """The word of each slot on the best-supported path through its task's answers, by Viterbi's algorithm.
+
+    A path follows one answer, and may change to another only at a word that both have. So it never joins two words
+    that nobody wrote side by side, as the slots' separate winners do where the answers barely line up.
+    """
+    column = cells.slot - np.searchsorted(cells.slot_task, np.arange(votes.n_tasks))[votes.task[cells.vote]]
+    order = np.argsort(column * len(support) + candidate, kind="stable")
+    columns = np.split(order, np.flatnonzero(np.diff(column[order])) + 1)
+    score = np.zeros(len(votes))  # of the best path that now follows each vote
+    came_from = cells.vote.copy()
+    for here in columns:
+        score[cells.vote[here]] += support[candidate[here]]
+        said = here[cells.word[here] != GAP]
+        vote = cells.vote[said]
+        same_word = np.cumsum(np.diff(candidate[said], prepend=-1) != 0) - 1
+        came_from[said] = vote[group_argmax(same_word, score[vote])][same_word]
+        score[vote] = score[came_from[said]]
+
+    last = group_argmax(votes.task, score)
+    followed = np.zeros(votes.n_tasks, np.int64)
+    followed[votes.task[last]] = last
+    word = np.full(len(cells.slot_task), GAP)
+    for here in reversed(columns):
+        taken = here[cells.vote[here] == followed[cells.slot_task[cells.slot[here]]]]
+        word[cells.slot[taken]] = cells.word[taken]
+        followed[votes.task[cells.vote[taken]]] = came_from[taken]
+    return word
 
 
 def slot_chances(votes: Votes, cells: Alignment, reading: Reading, state: LearnedState) -> np.ndarray:
