@@ -2,10 +2,11 @@
 
 import json
 
+import httpx
 import pytest
 
 from label_studio_dav.studio.results import PREFILL
-from tests.live.harness import Service, choice, planted
+from tests.live.harness import Service, choice, eventually, planted
 
 
 @pytest.fixture(params=["embedded", "rq"])
@@ -80,3 +81,24 @@ def test_from_connect_to_a_prefilled_task(site, backend, page):
     assert project.predictions() == site.studio.backends(project.id) == site.studio.webhooks(project.id) == []
     assert sum(len(task["annotations"]) for task in project.tasks().values()) == 79 * 3 + 1 + 2 + 1
     assert site.token not in backend.log.read_text()
+
+
+@pytest.mark.parametrize("backend", ["rq"], indirect=True)
+def test_from_an_experts_file_to_a_report_that_a_script_fetches(site, backend, tmp_path):
+    data, truth = planted(60)
+    project = site.project()
+    ids = project.add(data, [[label] * 3 for label in truth])
+    backend.run("connect", project.id, "--backend-url", backend.url)
+    backend.until(project, lambda: len(project.consensus()) == 60)
+    rows = "".join(f"{task},{label}\n" for task, label in list(zip(ids, truth, strict=True))[::2])
+    (tmp_path / "sample.csv").write_text(f"task,label\n{rows}")
+    assert "audit has taken 30 tasks" in backend.run("gold", project.id, tmp_path / "sample.csv", "--random")
+    assert "Passed" in backend.run("report", project.id, "--output", tmp_path / "report.json", "--require", 0.85)
+    written = json.loads((tmp_path / "report.json").read_text())
+    assert (written["groups"]["expert"]["labels"], written["accuracy"]["estimate"], written["notes"]) == (30, 1, [])
+
+    headers = {"Authorization": f"Bearer {backend.run('api-token').strip()}"}
+    address = f"{backend.url}/api/v1/projects/{project.id}"
+    fetched = eventually(lambda: httpx.get(f"{address}/report", headers=headers).json().get("accuracy"))
+    assert (fetched["labels"], fetched["estimate"]) == (60, 1)
+    assert [row["label"] for row in httpx.get(f"{address}/labels", headers=headers).json()["labels"]] == truth
