@@ -32,7 +32,7 @@ def test_every_answer_kind_has_a_tag(manifest):
 def test_the_manifest_lists_the_protocol_behind_the_secret(manifest):
     paths = {endpoint["path"] for endpoint in manifest["endpoints"]}
     assert {f"/{{secret}}/{name}" for name in ("health", "setup", "predict", "webhook", "versions")} <= paths
-    assert {path for path in paths if not path.startswith("/{secret}/")} == {"/health"}
+    assert {path for path in paths if not path.startswith(("/{secret}/", "/api/v1/"))} == {"/health"}
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,7 @@ def update_audit(run: Run) -> None:
         return
     if started < earlier.get("next_at", 0) <= started + 600:
         return run.again(earlier["next_at"] - started)
+    began = time.thread_time()
     table = audit_table(stored, state)
     if draw_as_work_goes(stored, state, table):
         table["drawn"] = table.index.isin(stored.reviews.drawn())
@@ -145,7 +146,7 @@ def update_audit(run: Run) -> None:
     found["settled_now"] = int((table["status"] == "settled").sum())
     has_begun = bool(len(stored.reviews.to_audit()) < table["drawn"].sum())
     found["settled_before"] = earlier.get("settled_before") if has_begun else found["settled_now"]
-    seconds = time.time() - started
+    seconds = time.thread_time() - began
     run.save(certificate=found | {"inputs": inputs, "next_at": started + 5 * seconds * (seconds > 0.5)})
 
 

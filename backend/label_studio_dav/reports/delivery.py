@@ -99,7 +99,7 @@ def _controls(
             "kind": question.kind.name,
             "method": fit and fit.method,
             "alpha0": fit and fit.alpha0,
-            "outside_models": [],
+            "outside_models": [str(row["model"]) for row in fit.models] if fit else [],
             "tolerance": audit.tolerances[name],
             "agreement": {"alpha": votes["alpha"], "tasks": votes["shared"], "sampled": votes["sampled"]},
             "majority": {key: votes["majority"][key] for key in ("led", "tied", "differ")},
