@@ -71,30 +71,25 @@ def picks(page):
     return {re.search(r'name="(own\d+\.region\d+)"', row)[1]: words(f"<main>{row}") for row in rows}
 
 
-@pytest.mark.parametrize("audited", [True, False])
 @pytest.mark.parametrize("case", CASES)
-def test_an_answer_that_nobody_gave_can_be_entered(tmp_path, case, audited):
+def test_an_answer_that_nobody_gave_can_be_entered_and_the_audits_page_does_not_depend_on_the_votes(tmp_path, case):
     config, vote, fields, answer = CASES[case]
-    console = Console(tmp_path, [voted(1, [[vote]] * 2, LISTED)], config, fields=[])
-    console.draw(*[1][:audited])
-    page = console.get("/tasks/1")
-    assert all(f'name="{name}"' in page for name in own(fields))
-    console.choose(page, "own", **own(fields))
-    console.work()
-    verdict = console.outcome(1)["answers"]["it"]
-    assert (verdict["answer"], verdict["source"]) == (answer, "gold")
-    assert not audited or "On 0 of 1 reviewed" in words(console.get("/audit"))
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_an_audit_page_is_the_same_whatever_the_votes_are(tmp_path, case):
-    config, vote, _, _ = CASES[case]
-    console = Console(tmp_path, [voted(1, [[vote]] * 2, LISTED)], config, fields=[])
+    console = Console(tmp_path, [voted(1, [], LISTED), voted(2, [[vote]] * 2, LISTED)], config, fields=[])
     console.draw(1)
-    page = console.get("/audit")
-    console.stored.tasks.save([voted(1, [], LISTED)], dirty=True)
-    console.work(refit=True)
-    assert without_tokens(console.get("/audit")) == without_tokens(page)
+    without_votes = console.get("/audit")
+    console.stored.tasks.save([voted(1, [[vote]] * 2, LISTED)], dirty=True)
+    console.work()
+    assert without_tokens(console.get("/audit")) == without_tokens(without_votes)
+
+    for task in (1, 2):  # in the audit, and outside it
+        page = console.get(f"/tasks/{task}")
+        assert all(f'name="{name}"' in page for name in own(fields))
+        console.choose(page, "own", **own(fields))
+    console.work()
+    for task in (1, 2):
+        verdict = console.outcome(task)["answers"]["it"]
+        assert (verdict["answer"], verdict["source"]) == (answer, "gold")
+    assert "On 0 of 1 reviewed" in words(console.get("/audit"))
 
 
 @pytest.mark.parametrize(
