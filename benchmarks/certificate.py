@@ -40,7 +40,7 @@ class Workflow:
         self.run, self.random = run, np.random.default_rng(seed)
         self.shared = SHARED_MISTAKES[seed % len(SHARED_MISTAKES)]
         self.truth, self.seems, self.data, self.votes, self.overlap = [], [], [], [], []
-        self.looks = []
+        self.looks = []  # by how much each bound lay above the truth
         run.state.project.created_at = f"run {seed}"  # which the audit's random keys come from
 
     def add_tasks(self, count, shared):
@@ -108,7 +108,7 @@ class Workflow:
         if found.estimate is None:
             return 0
         labels = self.labels()
-        self.looks.append(found.at_least > (labels == self.truth)[labels.notna()].mean() + 1e-9)
+        self.looks.append(found.at_least - (labels == self.truth)[labels.notna()].mean())
         return found.at_least
 
     def deliver(self, tasks, require):
@@ -161,7 +161,7 @@ def one_run(seed, tasks, require):
         if found and found["estimate"] is not None
     ]
     work = {"shared": workflow.shared, "votes": report["cost"]["spent"], "reviews": report["cost"]["reviews"]}
-    return rows, work | {"accuracy": right.mean(), "looks": len(workflow.looks), "ever_failed": any(workflow.looks)}
+    return rows, work | {"accuracy": right.mean(), "looks": len(workflow.looks), "worst": max(workflow.looks)}
 
 
 def failures(failed):
@@ -186,7 +186,8 @@ def main():
         slack, error = rows["true"] - rows["at_least"], rows["estimate"] - rows["true"]
         means = f"{slack.mean():.3f} | {error.mean():+.3f} | {error.abs().mean():.3f}"
         print(f"| {name} | {failures(slack < -1e-9)} | {means} |")
-    print(f"\nRuns in which any of the {runs['looks'].sum():,} looks failed: {failures(runs['ever_failed'])}")
+    print(f"\nRuns in which any of the {runs['looks'].sum():,} looks failed: {failures(runs['worst'] > 1e-9)}")
+    print(f"The most that a bound lay above the truth: {runs['worst'].max():.3f}")
     print(f"Runs that passed below {arguments.require}: {failures(runs['accuracy'] < arguments.require)}\n")
     print(runs.groupby("shared")[["votes", "reviews", "accuracy"]].mean().round(3))
     print(f"\n{time.process_time():.0f} CPU seconds")

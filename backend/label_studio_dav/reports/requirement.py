@@ -12,6 +12,8 @@ from label_studio_dav.plurals import count, lower_bound, percent
 
 _MORE_AUDITS = (0, 25, 50, 100, 150, 250, 400, 700, 1000, 2000, 4000, 10_000)
 _STEPS = 64
+_REACH = 4
+"""A plan for over so many times the audit's size is little more than a guess."""
 _MARGIN = 0.2
 """Of the errors that are allowed. The best of many plans tends to fall short, so the advice aims that much higher."""
 
@@ -42,6 +44,11 @@ def _advice(audit: Audit, found: Accuracy, project: int, tasks: int, share: floa
         return steps if waiting else [*steps, draw]
     aim = share + _MARGIN * (1 - share)
     audits, decisions = _least_work(labels, audit.table["source"].notna().to_numpy(), labelled, aim)
+    if audits + decisions > _REACH * found.audited:
+        steps.append(
+            f"First audit {count(_REACH * found.audited, 'more task')} and ask again, since what follows rests on only "
+            f"{count(found.audited, 'random review')}."
+        )
     if audits:
         command = f"label-studio-dav audit {project} --size {audits}"
         steps.append(f"Audit about {count(audits, 'more task')}: `{command}`.")
