@@ -14,7 +14,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from label_studio_dav.consensus.classification.method import MethodInput, MethodOutput
 from label_studio_dav.consensus.core.array_ops import group_sum, log, normalise, softmax
@@ -38,9 +37,7 @@ def full_confusion(votes: Votes, counts: np.ndarray) -> np.ndarray:
 
 def fit_confusions(votes: Votes, likelihoods: Likelihoods, *, max_iter: int = 100, tol: float = 1e-3) -> MethodOutput:
     """EM for any form of confusion matrix. Gold tasks hold their class while it runs."""
-    pairs = votes.pairs.matrix
-    # Single precision halves the time of a step.
-    matrix = sparse.csr_array((pairs.data.astype(np.float32), pairs.indices, pairs.indptr), shape=pairs.shape)
+    matrix = votes.pairs.single
     voted = (votes.per_task > 0).astype(np.float32)
 
     def m_step(_: Any, posterior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

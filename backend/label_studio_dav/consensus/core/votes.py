@@ -197,3 +197,9 @@ class AnnotatorLabels:
     label: np.ndarray
     of_vote: np.ndarray
     matrix: sparse.csr_array
+
+    @cached_property
+    def single(self) -> sparse.csr_array:
+        """`matrix` in single precision, which halves the time of a step."""
+        matrix = self.matrix
+        return sparse.csr_array((matrix.data.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)

@@ -119,25 +119,23 @@ class AnnotatorModel:
 
     def evidence(self, votes: Votes) -> np.ndarray:
         """Tasks by classes: the log-likelihood of the votes."""
-        clear, hard = self.joint_evidence(votes)
-        return np.logaddexp(clear, hard, out=clear)
+        clear, hard = np.hsplit(self.joint_evidence(votes), 2)
+        return np.logaddexp(clear, hard)
 
-    def joint_evidence(self, votes: Votes) -> tuple[np.ndarray, np.ndarray]:
-        """The two parts of `evidence`: with the task being clear, and with it being hard."""
-        clear, hard = (votes.own.pairs.matrix @ log(chance) for chance in self._by_difficulty(votes.own))
+    def joint_evidence(self, votes: Votes, dtype: type = float) -> np.ndarray:
+        """The two parts of `evidence`, side by side: with the task being clear, and with it being hard."""
+        scores = votes.own.pairs.single @ log(self._by_difficulty(votes.own)).astype(dtype, copy=False)
         if len(kept := votes.unchanged):
             copying = self.copying[kept.pairs.annotator, None]
-            for part, chance in zip((clear, hard), self._by_difficulty(kept), strict=True):
-                part += kept.pairs.matrix @ log(copying + (1 - copying) * chance)
-        clear += np.log1p(-self.hard)
-        hard += log(np.array(self.hard))
-        return clear, hard
+            scores += kept.pairs.single @ log(copying + (1 - copying) * self._by_difficulty(kept)).astype(dtype)
+        scores += log(np.array([1 - self.hard, self.hard], dtype)).repeat(len(self.base))
+        return scores
 
     def with_copying(self, votes: Votes, posterior: np.ndarray) -> "AnnotatorModel":
         """The M-step for `copying`. `posterior` has the classes twice: on a clear task, and then on a hard one."""
         pairs = votes.unchanged.pairs
         counts = pairs.matrix.T @ posterior
-        chance = np.hstack(self._by_difficulty(votes.unchanged))
+        chance = self._by_difficulty(votes.unchanged)
         copying = self.copying
         for _ in range(_COPYING_STEPS):
             copied = row_sums(counts * (1 - own_share(copying[pairs.annotator, None], chance)))
@@ -145,11 +143,12 @@ class AnnotatorModel:
             copying = copies / (votes.prefilled.per_annotator + _PRIOR_PREFILLS)
         return replace(self, copying=copying)
 
-    def _by_difficulty(self, votes: Votes) -> tuple[np.ndarray, np.ndarray]:
-        """`likelihood` for the pairs of these votes: on a clear task, and on a hard one."""
+    def _by_difficulty(self, votes: Votes) -> np.ndarray:
+        """`likelihood` for the pairs of these votes, twice side by side: on a clear task, and on a hard one."""
         pairs = votes.pairs
         knowing = self.likelihood(pairs.annotator, pairs.label)
-        return knowing, knowing + HYPER.guessing * (self.habits[pairs.annotator, pairs.label][:, None] - knowing)
+        guessing = self.habits[pairs.annotator, pairs.label][:, None]
+        return np.hstack([knowing, knowing + HYPER.guessing * (guessing - knowing)])
 
     def accuracy(self, shares: np.ndarray) -> np.ndarray:
         """How often each annotator's own answer is right, where classes occur in these shares."""
@@ -172,7 +171,7 @@ class AnnotatorModel:
         """`clear` is tasks by classes: the posterior that the task is clear and of that class."""
         own = votes.own.pairs
         if not len(votes.unchanged):
-            return ExpectedCounts(own.annotator, own.label, own.matrix.T @ clear)
+            return ExpectedCounts(own.annotator, own.label, (own.single.T @ clear).astype(float))
         kept = votes.unchanged.pairs
         examined = own_share(self.copying[kept.annotator, None], self.likelihood(kept.annotator, kept.label))
         return ExpectedCounts(

@@ -27,7 +27,12 @@ class Blend:
 
 
 def fit_blend(
-    logits: np.ndarray, likelihood: np.ndarray, shares: np.ndarray, *, expected: np.ndarray | None = None
+    logits: np.ndarray,
+    likelihood: np.ndarray,
+    shares: np.ndarray,
+    *,
+    expected: np.ndarray | None = None,
+    last: Blend | None = None,
 ) -> Blend:
     """The non-negative weights that maximise Σ log Σ_c q(c | x) P(votes | c). No gold is needed.
 
@@ -36,6 +41,7 @@ def fit_blend(
         likelihood: Tasks by classes, in any scale.
         shares: How often each class is expected, which the blend's mean is drawn toward.
         expected: The weights to assume until the votes say otherwise; by default, none.
+        last: An earlier fit to much the same votes, to start the search from.
     """
     size, count, classes = logits.shape
     start = np.zeros(size) if expected is None else expected
@@ -64,7 +70,8 @@ def fit_blend(
             slope += 4 * away
         return value / count, slope * unit / count
 
-    first = np.concatenate([start, log(shares) if expected is None else np.zeros(classes)]) / unit
+    last = last or Blend(start, log(shares) if expected is None else np.zeros(classes))
+    first = np.concatenate([last.weights, last.shift]) / unit
     bounds = [(0, None)] * size + [(None, None)] * classes
     found = scipy.optimize.minimize(
         loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60, "ftol": 1e-8}

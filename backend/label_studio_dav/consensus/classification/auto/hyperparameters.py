@@ -34,7 +34,7 @@ class Hyperparameters:
     """Of each class."""
     subtype_steps: int = 30
     """Of variational Bayes."""
-    subtype_share: float = 0.42
+    subtype_share: float = 0.45
     """Their share of the log-likelihood."""
 
     # Learning
@@ -46,7 +46,7 @@ class Hyperparameters:
     """How often the blend and the annotators are fitted in turn."""
     round_steps: int = 5
     """Of EM, in each round."""
-    relearning: int = 3
+    relearning: int = 2
     """How often the ridges learn again from the consensus. More would drift toward their own output."""
     correction_weight: float = 0.1
     """Of a task whose only own votes are changed prefills, which hold people's slips and none of their assent."""
@@ -64,6 +64,8 @@ class Hyperparameters:
     """The number of tasks with a second vote or gold that halves this lead."""
     lone_per_check: float = 30
     """How many lone votes, set against the content, count as one such task."""
+    majority_checks: float = 10
+    """The number of such tasks that halves the lead it takes to overrule a majority, which starts at 1."""
     unvoted_gap: float = 0.5
     """Without a domain vote, a class that nobody chose trails the best one that somebody did by this, in log-odds."""
 

@@ -69,6 +69,7 @@ class _Fit:
         self.votes = votes
         self.keys = keys
         self.domain: np.ndarray | None = None
+        self.blend: Blend | None = None
         self.convergence: Convergence | None = None
         self.is_gold = votes.is_gold
         self.voted = votes.per_task > 0
@@ -86,9 +87,8 @@ class _Fit:
 
         Lone votes count like any others. Overlap alone is no fair sample where doubtful tasks get the second votes.
         """
-        votes = self.votes
-        varies = self.domain is None or len(votes.prefilled)
-        fixed_prior = None if varies else self.model.prior(votes, self.domain)
+        varies = self.domain is None or len(self.votes.prefilled)
+        fixed_prior = None if varies else self._joint_prior(self.model)
         fitted = run_em(
             lambda model: self._e_step(model, fixed_prior), self._m_step, self.model, max_iter=steps, stop_early=False
         )
@@ -98,19 +98,24 @@ class _Fit:
     def _e_step(self, model: AutoModel, prior: np.ndarray | None = None) -> np.ndarray:
         """Tasks by twice the classes: the posterior of each class with the task being clear, and then hard."""
         votes = self.votes
-        prior = model.prior(votes, self.domain) if prior is None else prior
-        parts = model.annotators.joint_evidence(votes)
+        scores = model.annotators.joint_evidence(votes, np.float32)
+        scores += self._joint_prior(model) if prior is None else prior
         rows = np.flatnonzero(self.is_gold)
-        for part in parts:
-            part += prior
-            part[rows] = np.where(np.arange(votes.n_classes) == votes.gold[rows, None], part[rows], -np.inf)
-        return softmax(np.hstack(parts))
+        possible = np.tile(np.arange(votes.n_classes), 2) == votes.gold[rows, None]
+        scores[rows] = np.where(possible, scores[rows], -np.inf)
+        return softmax(scores)
+
+    def _joint_prior(self, model: AutoModel) -> np.ndarray:
+        """The prior for each column of the E-step: one row for all tasks, where it is the same for all."""
+        same = self.domain is None and not len(self.votes.prefilled)
+        prior = log(model.shares) if same else model.prior(self.votes, self.domain)
+        return np.tile(prior.astype(np.float32), 2)
 
     def _m_step(self, model: AutoModel, posterior: np.ndarray) -> AutoModel:
         """Annotators are judged on the clear tasks alone."""
         votes = self.votes
         clear = posterior[:, : votes.n_classes]
-        sizes = self.voted @ posterior
+        sizes = (self.voted.astype(np.float32) @ posterior).astype(float)
         hard_share = (sizes[votes.n_classes :].sum() + _PRIOR_TASKS * HYPER.hard_share) / (sizes.sum() + _PRIOR_TASKS)
         annotators = model.annotators.updated(model.annotators.expected_counts(votes, clear), self.checked_share)
         model = replace(model, annotators=replace(annotators, hard=float(hard_share)))
@@ -155,7 +160,7 @@ class _Fit:
             self.model,
             confusion=self.model.annotators.typical(votes.per_annotator),
             doubt=HYPER.unverified * (1 - self.model.trust) * 3 / (3 + self.n_checked),
-            deference=self._deference(),
+            deference=(self._deference(), 1 / (1 + self.n_checked / HYPER.majority_checks)),
         )
         rows = lowest(self.keys, np.flatnonzero(votes.blind.per_task + self.is_gold > 1), _MOST_SUBTYPED)
         if subtypes and len(rows) >= _LEAST_SUBTYPED:
@@ -163,7 +168,7 @@ class _Fit:
             self.model = replace(model, subtypes=fit_subtypes(votes.blind.of_tasks(rows), content, self.keys[rows]))
 
     def _deference(self) -> float:
-        """It falls as the content gets surer than the classes' shares alone, and as the evidence on people grows."""
+        """To a lone vote. It falls as the content gets surer, and as the evidence on people grows."""
         if self.domain is None or np.isnan(self.domain[:, 0]).all():
             return HYPER.deference / (1 + self.n_checked / HYPER.deference_checks)
         doubt = min(float(1 - np.nanmean(row_maxima(self.domain))) / (1 - self.model.shares.max()), 1)
@@ -222,7 +227,7 @@ class _Fit:
         weights = {}
         if voters:
             rows = self._telling(voters.readable)
-            blend = fit_blend(voters.logits[:, rows], likelihood[rows], self.vote_shares)
+            self.blend = blend = fit_blend(voters.logits[:, rows], likelihood[rows], self.vote_shares, last=self.blend)
             if voters.ensemble and relearning:
                 # The weights stay those of the first logits, in which no task hears an echo of its own votes.
                 evidence = self.model.annotators.evidence(self.votes.own)

@@ -37,7 +37,7 @@ class AutoModel:
         trust: From 0 to 1: how far the domain vote has proved itself.
         prefill_weight: What a prefill says of its task, in log-odds, where the domain vote cannot speak for it.
         doubt: What to take off the highest confidence, for want of a way to check the annotators.
-        deference: The lead, in log-odds, that it takes to overrule a lone vote.
+        deference: The lead, in log-odds, that it takes to overrule a lone vote, and then a majority of several.
     """
 
     annotators: AnnotatorModel
@@ -48,7 +48,7 @@ class AutoModel:
     trust: float = 0.0
     prefill_weight: float = 0.0
     doubt: float = 0.0
-    deference: float = 0.0
+    deference: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> "AutoModel":
@@ -62,7 +62,7 @@ class AutoModel:
             trust=saved["trust"],
             prefill_weight=saved["prefill_weight"],
             doubt=saved["doubt"],
-            deference=saved["deference"],
+            deference=tuple(saved["deference"]),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -76,7 +76,7 @@ class AutoModel:
             "trust": float(self.trust),
             "prefill_weight": float(self.prefill_weight),
             "doubt": float(self.doubt),
-            "deference": float(self.deference),
+            "deference": list(self.deference),
         }
 
     def content_prior(self, domain: np.ndarray) -> np.ndarray:
@@ -117,17 +117,19 @@ class AutoModel:
         return softmax(scores)
 
     def deferring(self, posterior: np.ndarray, votes: Votes) -> np.ndarray:
-        """The posterior, with each lone vote narrowly ahead unless another class leads it by `deference`.
+        """The posterior, with each task's majority narrowly ahead unless another class leads it by `deference`.
 
         Where a lone vote and the content disagree either may be wrong, and only overlap or gold can say which.
         Overruling careful people costs far more than deferring to careless ones.
         """
-        lone = ~votes.shared
-        task = votes.task[lone]
-        label = votes.label[lone]
+        assent = votes.by_task(votes.label == posterior.argmax(axis=1)[votes.task])
+        task = np.flatnonzero(2 * assent < votes.per_task)
+        counts = votes.of_tasks(task).counts()
+        label = counts.argmax(axis=1)
         theirs = posterior[task, label]
-        best = row_maxima(posterior)[task]
-        stands = (theirs < best) & (best < theirs * np.exp(self.deference))
+        best = row_maxima(posterior[task])
+        lead = np.where(votes.per_task[task] == 1, *self.deference)
+        stands = (2 * row_maxima(counts) > votes.per_task[task]) & (theirs < best) & (best < theirs * np.exp(lead))
         if not stands.any():
             return posterior
         kept = np.minimum(posterior[task[stands]], _NARROW_LEAD * theirs[stands, None])
