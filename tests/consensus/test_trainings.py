@@ -54,7 +54,7 @@ def test_a_tiny_project_gets_a_finite_vote(voter, names):
     assert np.isfinite(result.probabilities.to_numpy()).all()
 
 
-@pytest.mark.parametrize("voter", ["crowd_layer", "conal"])
+@pytest.mark.parametrize("voter", ["crowd_layer", "speelfc", "conal"])
 def test_raw_votes_let_a_head_see_past_annotators_who_confuse_two_classes(voter):
     votes, tasks, truth = crowd(900, overlap=1, accuracies=[0.95] * 5, spread=3)
     confused = votes["worker"].isin(["w0", "w1", "w2"]) & (votes["label"] == "class 0")

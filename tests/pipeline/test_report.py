@@ -9,10 +9,11 @@ from label_studio_dav.consensus.metrics import agreement
 from label_studio_dav.pipeline import fit
 from label_studio_dav.pipeline.evidence import Brief
 from label_studio_dav.reports import comparisons
-from label_studio_dav.reports.annotators import annotator_figures
+from label_studio_dav.reports.annotators import annotator_figures, audited_accuracy
 from label_studio_dav.reports.comparisons import Comparisons
 from label_studio_dav.reports.overview import delivered_answers, project_report
 from label_studio_dav.reports.preview import preview_alpha0
+from label_studio_dav.studies.simulate import simulate
 from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import PREFILL, mark
 from label_studio_dav.studio.votes import Ballots, Vote
@@ -92,6 +93,19 @@ def test_intervals_cover_the_planted_accuracy(labels, overlap):
     planted = np.array(truth)[:, None]
     assert ((low <= planted) & (planted <= high)).mean() >= 0.9
     assert np.abs(estimate.mean(axis=1) - truth).max() < 0.03
+
+
+def test_where_mistakes_are_shared_only_the_audit_measures_accuracy():
+    covered = []
+    for seed in range(10):
+        truth = pd.DataFrame({"task": range(300), "label": list(PETS) * 100})
+        rows = simulate(truth, reliability=0.8, overlap=4, shared=0.6, seed=seed).to_numpy().tolist()
+        ballots = Ballots(parse_config(choices_config()).questions[0])
+        ballots.votes = [Vote(task, who, answer, None, BORN, None) for task, who, answer in rows]
+        ballots.gold = truth["label"][:150].to_dict()
+        covered += [low <= 0.8 <= high for _, low, high in audited_accuracy(ballots, range(100), 0).values()]
+    assert len(covered) == 40 and np.mean(covered) >= 0.9
+    assert all(person["accuracy"][0] > 0.8 for person in people(rows).values())  # which the console calls agreement
 
 
 def test_nobody_is_scored_against_their_own_vote():

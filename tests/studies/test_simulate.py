@@ -84,3 +84,11 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(InputError, match=cause):
             call()
+
+
+def test_shared_mistakes_are_correlated_and_leave_each_vote_as_reliable():
+    truth = pd.DataFrame({"task": range(6000), "label": list("abc") * 2000})
+    votes = simulate(truth, reliability=0.8, overlap=2, shared=0.6)
+    right = (votes["label"].to_numpy() == truth["label"].repeat(2).to_numpy()).reshape(-1, 2)
+    assert right.mean() == pytest.approx(0.8, abs=0.015)
+    assert np.corrcoef(right.T)[0, 1] == pytest.approx(0.36, abs=0.04)

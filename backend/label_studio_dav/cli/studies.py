@@ -26,6 +26,7 @@ _Alpha0 = Annotated[float | None, typer.Option(metavar="VOTES", help="The weight
 _Voter = Annotated[str | None, typer.Option(metavar="NAME", help="The domain voter, as for `aggregate`.")]
 _Limit = Annotated[int, typer.Option(min=10, metavar="N", help="Use a sample if there are more tasks than this.")]
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+_SHARING = "{:.0%} of the votes repeat a first impression of their task, so mistakes are shared. --shared changes that."
 _OPTIMISTIC = "Real annotators make the same mistakes on hard tasks, so expect less from each further vote."
 
 
@@ -102,6 +103,10 @@ def simulate(
     ] = None,
     reliability: Annotated[float, typer.Option(metavar="SHARE", help="How often an annotator is right.")] = 0.7,
     overlap: Annotated[int, typer.Option(metavar="N", help="The most votes a task.")] = 6,
+    shared: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="With a table: votes that repeat a first impression; by default 0.5."),
+    ] = None,
     alpha0: Annotated[float, typer.Option(metavar="VOTES", help="The weight of the domain vote in `dav`.")] = 1,
     domain_accuracy: Annotated[
         float | None, typer.Option(metavar="SHARE", help="No table: how often the domain voter is right.")
@@ -125,7 +130,7 @@ def simulate(
 ) -> None:
     """Plan an overlap, by calculation or with simulated annotators."""
     if table is None:
-        if any((label, key, fields, sheet, drop, seed, output)) or concentration is not None:
+        if any((label, key, fields, sheet, drop, seed, output)) or (concentration, shared) != (None, None):
             raise InputError("Simulated votes need a labelled table. Name one, as in: simulate labelled.csv")
         return _calculate(overlap, reliability, domain_accuracy, alpha0, 2 if classes is None else classes)
     if (domain_accuracy, classes) != (None, None):
@@ -140,6 +145,7 @@ def simulate(
     from label_studio_dav.studies.expectation import check_crowd
 
     check_crowd(overlap, reliability)
+    shared = study.USUALLY_SHARED if shared is None else shared
     named = None if fields is None else () if fields == "none" else tuple(map(str.strip, fields.split(",")))
     reading = ReadOptions(key=key, control=label, fields=named, sheet=sheet, encoding=encoding)
     with show_progress() as progress, FileFetcher(table.parent, {}) as fetch:
@@ -148,14 +154,14 @@ def simulate(
         content = read_content(tasks[tasks["task"].isin(measured)], fetch=fetch, progress=progress)
         progress("Finding which classes are easily confused")
         confusions = study.forest_confusions(truth, content)
-        votes = study.simulate(truth, confusions, reliability=reliability, overlap=overlap, seed=seed)
+        votes = study.simulate(truth, confusions, reliability=reliability, overlap=overlap, shared=shared, seed=seed)
         votes = study.thin(votes, drop=drop, concentration=concentration, seed=seed)
         written = _write_folder(output, votes=votes, tasks=tasks, truth=truth) if output else []
         found = study.accuracy_by_overlap(votes, truth, content, alpha0=alpha0, progress=progress)
     rows = [(n, f"{spent:.2f}", *(f"{share:.1%}" for share in shares)) for n, spent, *shares in found.itertuples()]
     _print_table(("Overlap", "Votes a task", "majority", f"dav, alpha0={alpha0:g}", "auto"), rows)
     summary = f"Accuracy on {len(measured):,} of {len(truth):,} tasks, with {reliability:.0%} of simulated votes right."
-    _finish([summary, *written], [*notes, *content.notes, _OPTIMISTIC])
+    _finish([summary, *written], [*notes, *content.notes, _SHARING.format(shared) if shared else _OPTIMISTIC])
 
 
 def _calculate(overlap: int, reliability: float, domain_accuracy: float | None, alpha0: float, classes: int) -> None:
@@ -231,15 +237,18 @@ def _settings(method: str | None, alpha0: float | None, voter: str | None) -> di
 
 def _print_comparison(result: "Comparison") -> None:
     figure = "{:.1%}".format if result.measure == "accuracy" else "{:.3f}".format
+    by_class = any(entry.worst_class for entry in result.entries)
     rows = []
     for entry in result.entries:
         row = [entry.method, f"{entry.agreement[result.current]:.1%}", f"{entry.seconds:.2f}"]
+        if by_class:
+            row.insert(1, f"{entry.worst_class}, {entry.worst_recall:.0%} found")
         if result.measure:
             interval = "" if entry.low is None else f"{figure(entry.low)} to {figure(entry.high)}"
             row[1:1] = [str(entry.rank), figure(entry.score), interval, "yes" if entry.behind else "no"]
         rows.append(row)
     scored = ["Rank", result.measure.capitalize(), "95% interval", "Clearly behind"] if result.measure else []
-    _print_table(["Method", *scored, f"Same as {result.current}", "Seconds"], rows)
+    _print_table(["Method", *scored, *["Worst class"] * by_class, f"Same as {result.current}", "Seconds"], rows)
 
 
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -18,6 +18,8 @@ class PrefillUse(BaseModel):
     prefilled: int
     anchoring: float | None
     accepts_all: bool
+    anchoring_low: float | None = None
+    anchoring_high: float | None = None
 
 
 class ControlFit(BaseModel):

@@ -1,14 +1,17 @@
 """What the report says about each annotator, on one control."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from label_studio_dav.consensus.metrics.agreement import LEAST_FOR_FLAG
+from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.reports.comparisons import Comparisons
+from label_studio_dav.studio.votes import Ballots
 
 PARTNERS = 12
 """The colleagues that are listed for each annotator, and the busiest annotators that are set against each other."""
@@ -63,12 +66,26 @@ def annotator_figures(
                 "agreement": _interval(code, standing.agreement, standing.low, standing.high),
                 "prefilled": shown.get("prefilled", 0),
                 "anchoring": shown.get("anchoring"),
+                "anchoring_interval": [shown.get("anchoring_low"), shown.get("anchoring_high")],
                 "flags": list(filter(None, flags)),
                 "cells": cells.get(code, []),
                 "partners": [[compared.annotators[other], *rest] for other, *rest in partners.get(code, [])],
             }
         )
     return sorted(records, key=lambda record: -record["votes"])
+
+
+def audited_accuracy(ballots: Ballots, audited: Collection[Any], tolerance: float) -> dict[str, list[float]]:
+    """By annotator: the share of their votes on `audited` tasks that match the gold, with its 95% interval.
+
+    Unlike agreement, it sees the mistakes that a team shares.
+    """
+    distance = ballots.question.kind.distance
+    matches = defaultdict(list)
+    for vote in ballots.votes:
+        if vote.task in audited and vote.task in ballots.gold:
+            matches[vote.annotator].append(distance(vote.answer, ballots.gold[vote.task]) <= tolerance)
+    return {who: [sum(own) / len(own), *share_interval(sum(own), len(own))] for who, own in matches.items()}
 
 
 def _interval(code: int, *columns: np.ndarray) -> list[float] | None:

@@ -12,7 +12,7 @@ from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.reviewed import as_exported
 from label_studio_dav.pipeline.state import State
-from label_studio_dav.reports.annotators import annotator_figures
+from label_studio_dav.reports.annotators import annotator_figures, audited_accuracy
 from label_studio_dav.reports.coaching import Judged, judged_votes, mistakes, trend
 from label_studio_dav.reports.comparisons import Comparisons
 from label_studio_dav.reports.differences import contrast
@@ -43,6 +43,8 @@ def project_report(
         compared = Comparisons(ballots, evidence.briefs)
         kind = ballots.question.kind
         people = annotator_figures(compared, guesses.get(name, {}), prefills.get(name, {}))
+        audited = audited_accuracy(ballots, set(stored.reviews.sample()), allowed[name])
+        people = [person | {"audited": audited.get(person["id"])} for person in people]
         judged = judged_votes(ballots, allowed[name])
         controls[name] = {
             "classes": [brief(kind, answer) for answer in compared.answers] if compared.has_classes else None,

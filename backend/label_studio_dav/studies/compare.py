@@ -17,10 +17,12 @@ from label_studio_dav.consensus.classification.registry import METHODS
 from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.errors import InputError
 from label_studio_dav.interop import as_domain_votes, as_tables
+from label_studio_dav.studies.classes import class_scores
 from label_studio_dav.studies.report import Report
 from label_studio_dav.studies.sample import Tasks, content_of, domain_votes_of, draw, sampling_note, scoring_gold
 
 MAX_TASKS = 20_000
+_LEAST_OF_A_CLASS = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Entry:
         agreement: The share of tasks on which it gives the same answer as each method.
         rank: From 1, shared by equal scores. None without gold, as are `score` and its 95% interval.
         behind: Whether it is worse than the first by more than chance, in a sign test at 5% on the same tasks.
+        worst_class: Of the classes with five gold tasks, the one that it finds least often, at `worst_recall`.
     """
 
     method: str
@@ -41,6 +44,8 @@ class Entry:
     low: float | None = None
     high: float | None = None
     behind: bool = False
+    worst_class: str | None = None
+    worst_recall: float | None = None
 
 
 @dataclass(frozen=True)
@@ -189,7 +194,15 @@ def _standings(
             "high": high,
             "behind": bool(differences and bdtr(wins, differences, 0.5) < 0.025),
         }
+        if right_or_wrong:
+            standings[name] |= _worst_class([found[name][task] for task in truth], list(truth.values()))
     return "accuracy" if right_or_wrong else "error", standings
+
+
+def _worst_class(labels: list[Answer], truth: list[Answer]) -> dict[str, Any]:
+    scores = class_scores(labels, truth)
+    recall = scores["recall"][scores["gold"] >= _LEAST_OF_A_CLASS]
+    return {"worst_class": str(recall.idxmin()), "worst_recall": float(recall.min())} if len(recall) else {}
 
 
 def _mean_interval(errors: np.ndarray) -> tuple[Any, Any]:

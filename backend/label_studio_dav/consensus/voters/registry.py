@@ -5,6 +5,7 @@ from typing import Any
 from label_studio_dav.consensus.voters.classifiers import classifier_voter, forest, knn, logistic
 from label_studio_dav.consensus.voters.papers.crowd_layers import conal, crowd_layer
 from label_studio_dav.consensus.voters.papers.head import head_voter
+from label_studio_dav.consensus.voters.papers.speelfc import speelfc
 from label_studio_dav.consensus.voters.papers.strategies import (
     certainty_weighted,
     gold_only,
@@ -26,6 +27,7 @@ HEAD_VOTERS: dict[str, Voter] = {
     "gold_semi_supervised": gold_only(head_voter(semi_supervised())),
     "iterated": head_voter(iterated()),
     "crowd_layer": head_voter(crowd_layer),
+    "speelfc": head_voter(speelfc),
     "conal": head_voter(conal),
 }
 

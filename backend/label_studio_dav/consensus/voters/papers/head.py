@@ -15,6 +15,8 @@ _PENALTY = 0.125
 _BIAS_INPUT = 0.25
 
 LBFGS = {"maxcor": 5, "ftol": 1e-6}
+Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
+"""From the head's probabilities and further parameters to a value, and its gradients in the logits and in those."""
 
 
 class HeadInputs:
@@ -52,21 +54,31 @@ class Head:
     def fit(self, counts: np.ndarray, steps: int = 30) -> np.ndarray:
         """Learn from weighted labels, tasks by classes, and return every task's probabilities."""
         rows = np.flatnonzero(row_sums(counts) > 0)
-        inputs = self.inputs.take(rows)
         counts = counts[rows]
         totals = row_sums(counts)[:, None]
 
-        def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            layer = flat.reshape(self._layer.shape)
-            found = _predict(inputs, layer)
-            residual = found * totals - counts
-            gradient = np.vstack([inputs.backward(residual), _BIAS_INPUT * residual.sum(axis=0)])
-            value = _PENALTY / 2 * (layer**2).sum() - (counts * log(found)).sum()
-            return value, (gradient + _PENALTY * layer).ravel()
+        def cross_entropy(found: np.ndarray, _: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            return -(counts * log(found)).sum(), found * totals - counts, np.zeros(0)
 
-        options = LBFGS | {"maxiter": steps}
-        best = scipy.optimize.minimize(loss, self._layer.ravel(), jac=True, method="L-BFGS-B", options=options)
-        self._layer = best.x.reshape(self._layer.shape)
+        return self.minimise(cross_entropy, rows, np.zeros(0), steps)
+
+    def minimise(self, loss: Loss, rows: np.ndarray, further: np.ndarray, steps: int) -> np.ndarray:
+        """Minimise a loss on these tasks, over the layer and `further` parameters. Returns all probabilities."""
+        inputs = self.inputs.take(rows)
+        shape = self._layer.shape
+        size = self._layer.size
+
+        def penalised(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            layer = flat[:size].reshape(shape)
+            value, residual, slope = loss(_predict(inputs, layer), flat[size:])
+            gradient = np.vstack([inputs.backward(residual), _BIAS_INPUT * residual.sum(axis=0)])
+            return value + _PENALTY / 2 * (layer**2).sum(), np.append(gradient + _PENALTY * layer, slope)
+
+        start = np.append(self._layer, further)
+        best = scipy.optimize.minimize(
+            penalised, start, jac=True, method="L-BFGS-B", options=LBFGS | {"maxiter": steps}
+        )
+        self._layer = best.x[:size].reshape(shape)
         return _predict(self.inputs, self._layer)
 
 
