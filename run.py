@@ -1,5 +1,6 @@
 """Set the project up in .venv, with nothing but Python 3.11 or later, and run something there.
 
+python run.py start [OPTIONS]   a Label Studio and the backend for real use, whose data is kept
 python run.py demo [OPTIONS]    a Label Studio, the backend and a simulated team
 python run.py test [OPTIONS]    the tests; the options go to pytest
 python run.py lint              ruff, mypy and import-linter

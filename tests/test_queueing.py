@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import rq
 from redis import Redis
 
-from label_studio_dav.demo.label_studio import free_port
+from label_studio_dav.demo.processes import free_port
 from label_studio_dav.demo.service import LocalService
 from label_studio_dav.jobs import next_jobs
 from tests.live.harness import eventually

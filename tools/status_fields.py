@@ -48,4 +48,5 @@ MEANINGS = {
     "ledger.fixed_total": "What the fixed overlap takes in all.",
     "ledger.saved_at_finish": "`fixed_total`, less `total` and `forecast`.",
     "ledger.money": "The same figures at `price_per_vote`, or null.",
+    "next_step": "What to do next: its `name`, `stage`, `title` and `reason`, and a `key` if it can be skipped.",
 }

@@ -11,7 +11,8 @@ import httpx
 import numpy as np
 
 from label_studio_dav.admin import connection
-from label_studio_dav.demo.label_studio import LOGIN, LocalStudio, stop_process
+from label_studio_dav.demo.label_studio import LOGIN, LocalStudio
+from label_studio_dav.demo.processes import stop_process
 from label_studio_dav.demo.service import COMMAND, LocalService
 from label_studio_dav.reports.status import project_status
 from label_studio_dav.studio.client import Studio
@@ -90,14 +91,18 @@ class Site:
         page.wait_for_url(lambda url: "/user/login" not in url)
 
 
-@contextmanager
-def second_studio(site, python, folder, env):
-    """Another Label Studio. A copy of the running one's database spares it the slow first start."""
-    folder.mkdir(exist_ok=True)
+def copy_studio(site, folder):
+    folder.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(site.folder / "label_studio.sqlite3", timeout=60)) as source:
         source.execute("VACUUM INTO ?", [str(folder / "label_studio.sqlite3")])
     for name in ("token", "password"):
         shutil.copy(site.folder / name, folder)
+
+
+@contextmanager
+def second_studio(site, python, folder, env):
+    """Another Label Studio. A copy of the running one's database spares it the slow first start."""
+    copy_studio(site, folder)
     with LocalStudio(python, folder, env=env) as studio:
         yield Site(studio.url, studio.token, studio.password, folder)
 

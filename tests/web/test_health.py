@@ -11,7 +11,7 @@ import pytest
 
 from label_studio_dav.admin import rules
 from label_studio_dav.admin.doctor import diagnose
-from label_studio_dav.demo.label_studio import free_port
+from label_studio_dav.demo.processes import free_port
 from label_studio_dav.demo.service import COMMAND, LocalService
 from label_studio_dav.errors import DavError
 from label_studio_dav.jobs import registry

@@ -8,7 +8,6 @@ import pytest
 from label_studio_dav.admin import rules
 from label_studio_dav.jobs import registry
 from label_studio_dav.pipeline.state import State
-from label_studio_dav.settings import ProjectSettings
 from label_studio_dav.store.jobs import JobKey
 from label_studio_dav.store.lease import leased
 from label_studio_dav.studio.rules import name_chain
@@ -136,13 +135,7 @@ def test_renames_chain_and_never_loop(tmp_path, steps, expected):
     assert {old: name_chain(renames, old)[-1] for old in renames} == expected
 
 
-def test_the_form_has_every_setting_and_names_a_bad_value(console):
-    page = console.get("/settings")
-    assert all(f'name="{name}"' in page for name in ProjectSettings.model_fields)
-    reply = console.post("/settings", target_accuracy="95", **{"was.target_accuracy": "0.95"})
-    assert reply.status_code == 400
-    assert "“Target accuracy” cannot be 95" in reply.text
-    assert 'name="target_accuracy" value="95"' in reply.text
+def test_a_bad_weight_is_named(console):
     for value in ("-1", "nan", "heavy"):
         assert "“α₀” cannot be" in console.post("/settings/alpha0", alpha0=value).text
     assert "would change" in console.ready("/settings/alpha0?alpha0=0.25")

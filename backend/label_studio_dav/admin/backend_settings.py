@@ -38,10 +38,14 @@ class BackendSettings:
         self.url: str = values["url"]
         self._saved = values["extra_params"]
 
-    def restore(self) -> list[str]:
-        """Start from the settings of the project's earlier backend, where they still work. Returns notes on that."""
+    def restore(self, changes: Mapping[str, Any]) -> list[str]:
+        """Start from the settings of the project's earlier backend, where they still work. Returns notes on that.
+
+        Those that are among the `changes` are left behind.
+        """
         is_same = self._state.project.created_at == self._project["created_at"]
         earlier = latest_parameters(self._stored, self._state) if is_same else {}
+        earlier = {name: value for name, value in earlier.items() if name not in changes}
         self._saved = kept = workable(earlier, lambda parameters: self._check(parameters, {}))
         notes = [f"Its earlier settings apply again: {', '.join(kept)}."] if kept else []
         if dropped := [name for name in earlier if name not in kept]:

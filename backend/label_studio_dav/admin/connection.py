@@ -6,6 +6,7 @@ from typing import Any
 
 from label_studio_dav.admin.backend_settings import BackendSettings
 from label_studio_dav.admin.doctor import NO_WEBHOOKS, address_findings
+from label_studio_dav.admin.overlap import check_overlap, restore_overlap, set_overlap
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline import sync
 from label_studio_dav.pipeline.backend import Save, delete_backends, read_backend, read_models, saved_values
@@ -20,19 +21,23 @@ from label_studio_dav.store.jobs import DISCONNECT, JobKey
 from label_studio_dav.studio.client import StudioError
 
 
-def connect(context: Context, project: int, backend_url: str, changes: Mapping[str, Any]) -> list[str]:
+def connect(
+    context: Context, project: int, backend_url: str, changes: Mapping[str, Any], overlap: int | None = None
+) -> list[str]:
     """Add our ML backend and, if allowed, its webhook to a project, or give them a new address. Safe to repeat.
 
     A project that was connected before gets its earlier settings back. Returns notes on that.
     """
     studio = context.studio
     settings = BackendSettings(context, project)
-    notes = [] if settings.backend else settings.restore()
+    notes = [] if settings.backend else settings.restore(changes)
     extra_params = settings.changed(changes)
     address = backend_url.strip().rstrip("/").removesuffix(f"/{context.secret}")
     findings = address_findings(context, address)
     if errors := [finding for finding in findings if finding.level == "error"]:
         raise DavError(" ".join(map(str, errors)))
+    if overlap is not None:
+        check_overlap(context, project, overlap)
     url = f"{address}/{context.secret}"
     if not context.store.jobs.cancel(JobKey(project, DISCONNECT)):
         raise InputError("That project is still being disconnected. Connect it once that has finished.")
@@ -45,15 +50,21 @@ def connect(context: Context, project: int, backend_url: str, changes: Mapping[s
             studio.call("DELETE", f"webhooks/{hook['id']}/")
     if kept is None and NO_WEBHOOKS not in findings:
         studio.call("POST", "webhooks/", {"project": project, **wanted})
+    if overlap is not None:
+        set_overlap(context, project, overlap)
     return notes
 
 
-def configure(context: Context, project: int, changes: Mapping[str, Any]) -> None:
-    """Change some settings where they live, in Label Studio. None restores a default."""
+def configure(context: Context, project: int, changes: Mapping[str, Any], overlap: int | None = None) -> None:
+    """Change some settings where they live, in Label Studio, and perhaps the overlap. None restores a default."""
     settings = BackendSettings(context, project)
     if settings.backend is None:
         raise DavError(f"Project {project} is not connected. Run `label-studio-dav connect {project}` first.")
-    settings.save(settings.url, settings.changed(changes))
+    extra_params = settings.changed(changes)
+    if overlap is not None:  # before steering ends, which then hands each task the new overlap as its own
+        check_overlap(context, project, overlap)
+        set_overlap(context, project, overlap)
+    settings.save(settings.url, extra_params)
 
 
 def disconnect(
@@ -63,7 +74,7 @@ def disconnect(
     keep_predictions: bool = False,
     report_progress: Callable[[str], None] = lambda _: None,
 ) -> None:
-    """Remove our backend, webhook, tabs and predictions, and give each task its own overlap.
+    """Remove our backend, webhook, tabs and predictions, and give the project and each task its own overlap.
 
     Reviews and settings are kept. Of a project that Label Studio no longer has, it drops our copy. If it is
     interrupted, running it again finishes the work.
@@ -113,6 +124,7 @@ def _clean_up(run: Run, keep_predictions: bool, report_progress: Callable[[str],
         sync.read_tasks(run)
         sync.scan(run)
         steer(run)
+    restore_overlap(run.context, run.id)
     remove_tabs(run)
     while not (keep_predictions or withdraw(run)):
         report_progress(f"Deleting our predictions, of the {run.stored.tasks.totals()[1]:,} in the project")

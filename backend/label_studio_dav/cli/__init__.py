@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from label_studio_dav.cli import aggregate, demo, export, gold, projects, report, service, status, studies
+from label_studio_dav.cli import aggregate, demo, export, gold, projects, report, service, start, status, studies
 from label_studio_dav.errors import DavError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, the token among them
 )
 for command in (
+    start.start,
     demo.demo,
     service.serve,
     service.worker,

@@ -1,16 +1,14 @@
 """The `demo` command."""
 
-import os
-import signal
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from label_studio_dav.cli.foreground import bypass_proxy, cleaning_up
 from label_studio_dav.errors import DavError
 
 if TYPE_CHECKING:
@@ -30,8 +28,8 @@ def demo(
     from label_studio_dav.web.console import PATH
     from label_studio_dav.web.console.access import console_password
 
-    os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
-    with _cleaning_up() as stack:
+    bypass_proxy()
+    with cleaning_up() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="label-studio-dav-demo-")))
         typer.echo(f"Label Studio {VERSION} is installed once, in {default_home()}.", err=True)
         python = install(default_home())
@@ -61,24 +59,3 @@ def report(scores: "Scores") -> Iterator[str]:
         yield f"  {votes:>12}   {len(rows):>5,}   {rows['majority'].mean():>13.1%}   {rows['ours'].mean():>16.1%}"
     prefilled = f"{len(scores.prefills)} are prefilled, {sum(scores.prefills)} of them rightly"
     yield f"\nOf the {scores.unlabelled} tasks that nobody has labelled, {prefilled}."
-
-
-@contextmanager
-def _cleaning_up() -> Iterator[ExitStack]:
-    """A stack that is unwound however we are told to stop, and that a second Ctrl-C does not cut short."""
-    signals = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-
-    def handle(handler: Any) -> None:
-        for number in signals:
-            signal.signal(number, handler)
-
-    def stop(*_: object) -> None:
-        handle(signal.SIG_IGN)
-        raise SystemExit(0)
-
-    handle(stop)
-    with ExitStack() as stack:
-        try:
-            yield stack
-        finally:
-            handle(signal.SIG_IGN)

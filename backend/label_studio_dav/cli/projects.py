@@ -13,19 +13,26 @@ AnyProject = Annotated[
 ]
 _SET = typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as alpha0=2. NAME= restores its default.")
 _URL = typer.Option(metavar="URL", help="Where Label Studio can reach `serve`, such as http://localhost:9090.")
+_OVERLAP = typer.Option(metavar="PEOPLE", help="Have so many people label each task. `disconnect` puts it back.")
 
 
 def connect(
-    project: Project, backend_url: Annotated[str, _URL], assignments: Annotated[list[str] | None, _SET] = None
+    project: Project,
+    backend_url: Annotated[str | None, _URL] = None,
+    assignments: Annotated[list[str] | None, _SET] = None,
+    overlap: Annotated[int | None, _OVERLAP] = None,
 ) -> None:
-    """Add the backend and its webhook to a project. `serve` must be running."""
+    """Add the backend and its webhook to a project. `start` must be running, or `serve` at the backend URL."""
     from label_studio_dav.admin import connection
     from label_studio_dav.admin.doctor import setup_findings
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.settings import parse_assignments
 
     context = Context()
-    notes = connection.connect(context, project, backend_url, parse_assignments(assignments or []))
+    address = backend_url or (context.started.backend_url if context.started else None)
+    if not address:
+        raise DavError("Say where Label Studio can reach `serve`, such as --backend-url http://localhost:9090.")
+    notes = connection.connect(context, project, address, parse_assignments(assignments or []), overlap)
     typer.echo(f"Project {project} is connected. Follow it with: label-studio-dav status {project}")
     for note in notes:
         typer.echo(note)
@@ -33,13 +40,19 @@ def connect(
         typer.echo(f"{finding.level.capitalize()}: {finding}")
 
 
-def configure(project: Project, assignments: Annotated[list[str], _SET]) -> None:
+def configure(
+    project: Project,
+    assignments: Annotated[list[str] | None, _SET] = None,
+    overlap: Annotated[int | None, _OVERLAP] = None,
+) -> None:
     """Change a project's settings. The consensus is fitted again."""
     from label_studio_dav.admin import connection
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.settings import parse_assignments
 
-    connection.configure(Context(), project, parse_assignments(assignments))
+    if not assignments and overlap is None:
+        raise DavError("Say what to change, with --set NAME=VALUE or --overlap PEOPLE.")
+    connection.configure(Context(), project, parse_assignments(assignments or []), overlap)
     typer.echo(f"The settings of project {project} are saved.")
 
 

@@ -48,7 +48,9 @@ def run_server(host: str, port: int, backend: "type[Backend]", new_password: boo
 
 
 def secrets() -> None:
-    """Show the console's password and the secret that ends the backend URL. `serve` prints them only once."""
+    """Show the passwords and the secret that ends the backend URL. `start` and `serve` print them only once."""
+    from label_studio_dav.demo.label_studio import LOGIN
+    from label_studio_dav.demo.lasting import studio_password
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.web.console.access import console_password
 
@@ -57,6 +59,9 @@ def secrets() -> None:
         raise DavError("`serve` has never run on this store. Start it, or check DAV_DATA_DIR and DAV_DATABASE_URL.")
     typer.echo(f"Backend secret: {context.secret}")
     typer.echo(f"Console password: {console_password(context.store)}")
+    if context.started:
+        typer.echo(f"Label Studio email: {LOGIN}")
+        typer.echo(f"Label Studio password: {studio_password(context.environment.data_dir)}")
 
 
 def worker() -> None:

@@ -14,7 +14,7 @@ from label_studio_dav.plurals import count, figure, lower_bound, percent
 def status(
     project: AnyProject = None, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 ) -> None:
-    """Show each project's health, counts, audit and ledger. It reads only our store."""
+    """Show each project's health, next step, counts, audit and ledger. It reads only our store."""
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.reports.status import project_status
 
@@ -42,6 +42,7 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
     yield from (f"  Warning: {warning}" for warning in status["warnings"])
     if not (status["connected"] and status["fitted_at"]):
         return
+    yield "  Next: {title}. {reason}".format(**status["next_step"])
     yield f"  Read {_when(status['synced_at'])}; fitted {_when(status['fitted_at'])}."
     yield "  {tasks:,} tasks: {settled:,} settled, {open:,} open, {disputed:,} disputed.".format(**status)
     for name, control in status["controls"].items():

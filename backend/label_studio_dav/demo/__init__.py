@@ -1,1 +1,1 @@
-"""A Label Studio of our own, and a simulated team to work in it: for the demo, the tests and the benchmarks."""
+"""A Label Studio of our own, to last or to throw away, and a simulated team to work in it."""

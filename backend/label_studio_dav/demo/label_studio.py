@@ -5,18 +5,15 @@ It cannot share ours, since it pins older releases of its SDK and of rq.
 
 import os
 import secrets
-import socket
 import subprocess
 import sys
-import time
 import venv
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-import httpx
-
+from label_studio_dav.demo.processes import free_port, is_free, start_python, stop_process, wait_until_up
 from label_studio_dav.errors import DavError
 from label_studio_dav.studio import server_settings
 
@@ -64,37 +61,6 @@ def install(home: Path) -> Path:
     return python
 
 
-def free_port() -> int:
-    """A loopback port that nothing listens on."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
-def stop_process(process: subprocess.Popen[bytes]) -> None:
-    """End a child, by force if it takes too long."""
-    process.terminate()
-    try:
-        process.wait(10)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
-
-
-def wait_until_up(process: subprocess.Popen[bytes], url: str, log: Path, seconds: float = 600) -> None:
-    """Return once a server that we started answers at `url`."""
-    deadline = time.time() + seconds
-    with httpx.Client(trust_env=False) as client:
-        while process.poll() is None and time.time() < deadline:
-            try:
-                if client.get(url).is_success:
-                    return
-            except httpx.HTTPError:
-                pass
-            time.sleep(0.2)
-    stop_process(process)
-    raise DavError(f"The server at {url} did not start. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}")
-
-
 class LocalStudio:
     """A running Label Studio, as a context manager. Its address guards are off, so that it can reach a local backend.
 
@@ -107,14 +73,21 @@ class LocalStudio:
         self._python, self._data, self._env = python, data.absolute(), env or {}
         self._port = port or free_port()
         self.url = f"http://127.0.0.1:{self._port}"
+        self.log = self._data / "label-studio.log"
         self._data.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.token, self.password = self._secret("token"), self._secret("password")
 
     def __enter__(self) -> Self:
-        try:
-            socket.create_server(("127.0.0.1", self._port)).close()
-        except OSError:  # Label Studio would move to the next port without a word
-            raise DavError(f"Port {self._port} is in use.") from None
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        stop_process(self.process)
+
+    def start(self) -> None:
+        """Start it, or start it again."""
+        if not is_free(self._port):  # Label Studio would move to the next port without a word
+            raise DavError(f"Port {self._port} is in use.")
         # Label Studio reads hundreds of variables with no prefix, and a user's own may name a database or a bucket.
         env = {name: value for name, value in os.environ.items() if name in _INHERITED} | {
             "HOME": str(self._data),
@@ -135,28 +108,16 @@ class LocalStudio:
         }
         (self._data / f"{server_settings.MODULE}.py").write_text(server_settings.SOURCE)
         options = ["start", "--no-browser", "--internal-host", "127.0.0.1", "--port", str(self._port)]
-        log = self._data / "label-studio.log"
-        with log.open("wb") as output:
-            self._process = subprocess.Popen(
-                [str(self._python), "-c", _LAUNCHER, *options],
-                cwd=self._data,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+        self.process = start_python(str(self._python), _LAUNCHER, options, env, self.log, cwd=self._data)
         try:
-            wait_until_up(self._process, f"{self.url}/health", log)
+            wait_until_up(self.process, f"{self.url}/health", self.log)
         except BaseException:
-            stop_process(self._process)
+            stop_process(self.process)
             raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        stop_process(self._process)
 
     def _secret(self, name: str) -> str:
         file = self._data / name
         if not file.exists():
+            file.touch(mode=0o600)
             file.write_text(secrets.token_hex(20))
         return file.read_text().strip()

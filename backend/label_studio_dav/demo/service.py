@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 from typing import Any, Self
 
-from label_studio_dav.demo.label_studio import free_port, stop_process, wait_until_up
+from label_studio_dav.demo.processes import free_port, start_python, stop_process, wait_until_up
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.settings import Environment
 
 COMMAND = [sys.executable, "-m", "label_studio_dav"]
+_MAIN = "from label_studio_dav.cli import main; main()"
 
 
 class _GivenEnvironment(Environment):
@@ -29,8 +30,8 @@ class LocalService:
         context: The same store and Label Studio, for use in this process.
     """
 
-    def __init__(self, studio_url: str, token: str, folder: Path, workers: int = 0, **env: str) -> None:
-        self.folder, self.port, self.worker_count = folder, free_port(), workers
+    def __init__(self, studio_url: str, token: str, folder: Path, workers: int = 0, port: int = 0, **env: str) -> None:
+        self.folder, self.port, self.worker_count = folder, port or free_port(), workers
         self.url = f"http://127.0.0.1:{self.port}"
         ours = {"LABEL_STUDIO_URL": studio_url, "LABEL_STUDIO_API_KEY": token, "DAV_DATA_DIR": str(folder), **env}
         inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(("DAV_", "LABEL_STUDIO_"))}
@@ -62,7 +63,6 @@ class LocalService:
 
     def spawn(self, *arguments: str) -> subprocess.Popen[bytes]:
         """Start a command, which ends with the others."""
-        with self.log.open("ab") as log:
-            process = subprocess.Popen([*COMMAND, *arguments], env=self.env, stdout=log, stderr=log)
+        process = start_python(sys.executable, _MAIN, arguments, self.env, self.log)
         self._spawned.append(process)
         return process

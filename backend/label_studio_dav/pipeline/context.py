@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from label_studio_dav.errors import DavError
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.settings import Environment, load_environment
+from label_studio_dav.started import Started, with_started
 from label_studio_dav.store import ProjectStore, Store
 from label_studio_dav.store.jobs import CLOCK_SLACK, JobKey
 from label_studio_dav.store.lease import Lease, leased
@@ -26,7 +27,7 @@ class Context:
     """The store and the Label Studio that the environment names, each opened on first use."""
 
     def __init__(self, environment: Environment | None = None) -> None:
-        self.environment = environment or load_environment()
+        self.environment = environment or with_started(load_environment())
 
     @cached_property
     def store(self) -> Store:
@@ -42,6 +43,16 @@ class Context:
     def secret(self) -> str:
         """The last step of the backend's URL, without which it does not answer."""
         return self.store.secret("backend")
+
+    @property
+    def started(self) -> Started | None:
+        """What `start` keeps, if this is its data folder."""
+        return Started.load(self.environment.data_dir)
+
+    @property
+    def studio_link(self) -> str:
+        """Label Studio's address in a browser."""
+        return (self.environment.studio_link or self.environment.studio_url).rstrip("/")
 
     def is_ours(self, backend: dict[str, Any]) -> bool:
         """Whether an ML backend or a webhook in Label Studio leads here."""

@@ -1,5 +1,6 @@
 """A project's health and figures, from the store alone."""
 
+from dataclasses import asdict
 from typing import Any
 
 from label_studio_dav.pipeline.audit import audit_summary
@@ -8,6 +9,8 @@ from label_studio_dav.pipeline.fit_record import ControlFit, FitSummary
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.health import condition, refusal
 from label_studio_dav.reports.ledger import project_ledger
+from label_studio_dav.reports.next_step import next_step
+from label_studio_dav.reports.progress import read_progress
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio import server_settings
 from label_studio_dav.studio.config import Config
@@ -56,14 +59,14 @@ def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
 
 
 def project_status(stored: ProjectStore) -> dict[str, Any]:
-    """`project_health`, then the counts, what each control's fit found, the audit and the ledger, as plain JSON."""
+    """`project_health`, then the counts, what each control's fit found, the audit, the ledger and the next step."""
     state, fit, census = State.load(stored), FitSummary.load(stored), stored.outcomes.census()
     tasks, _, annotations = stored.tasks.totals()
     controls, audit = fit.controls, audit_summary(stored)
     status = project_health(stored, state)
     if state.settings.close_on_model and not audit["backs_model"]:
         status["warnings"].append("No task is closed on the domain vote alone, since the audit does not back it yet.")
-    return status | {
+    status |= {
         "settings": state.settings.model_dump(),
         "tasks": tasks,
         "annotations": annotations,
@@ -74,6 +77,7 @@ def project_status(stored: ProjectStore) -> dict[str, Any]:
         "audit": audit,
         "ledger": project_ledger(stored, state, census),
     }
+    return status | {"next_step": asdict(next_step(read_progress(stored, state, status, census, revision(stored))))}
 
 
 def config_warnings(config: Config) -> list[str]:

@@ -52,6 +52,11 @@ class Mirror:
         with self._database.reading() as connection:
             return connection.scalar(select(func.count()).where(self._mine, tasks.c.dirty.is_(True))) or 0
 
+    def count_queued(self) -> int:
+        """How many tasks are in Label Studio's queue."""
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.count()).where(self._mine, tasks.c.is_labeled.is_(False))) or 0
+
     def backlog(self, *, with_predictions: bool = False) -> dict[int, int]:
         """How many tasks wait at each level of `unpublished`."""
         level = tasks.c.unpublished

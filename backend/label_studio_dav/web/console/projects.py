@@ -10,12 +10,17 @@ from label_studio_dav.admin.doctor import diagnose
 from label_studio_dav.admin.reviewers import may_review
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.reports.health import record_refusal
+from label_studio_dav.settings import parse_settings
 from label_studio_dav.store.jobs import DISCONNECT, JobKey
 from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.pages import PROJECT, Project, context, done, render
+from label_studio_dav.web.console.settings_form import PercentInput
 from label_studio_dav.web.console.wording import titled
 
 routes = Blueprint("projects", __name__)
+
+_DEFAULTS = parse_settings(None)
+_TARGET = PercentInput("target_accuracy")
 
 
 @routes.get("/")
@@ -26,7 +31,8 @@ def index() -> ResponseReturnValue:
         waiting = [(each, len(each.stored.reviews.to_audit()), each.stored.reviews.count_disputes()) for each in own]
         return render("reviews", projects=waiting)
     projects = [each for each in _known() if each.health["activity"] != "disconnected" or each.refused]
-    return render("projects", projects=[(project, project.stored.outcomes.counts()) for project in projects])
+    counted = [(project, project.stored.outcomes.counts()) for project in projects]
+    return render("projects", projects=counted, studio=context().studio_link)
 
 
 @routes.route("/connect", methods=["GET", "POST"])
@@ -36,14 +42,15 @@ def connect() -> ResponseReturnValue:
     known, problem = _known(), None
     chosen = request.values.get("project", type=int)
     addresses = (project.stored.get("address") for project in reversed(known))
-    address = request.form.get("address") or next(filter(None, addresses), request.url_root.rstrip("/"))
+    own = started.backend_url if (started := context().started) else next(filter(None, addresses), None)
+    address = request.form.get("address") or own or request.url_root.rstrip("/")
     if request.method == "POST":
         try:
             if chosen is None or not 0 < chosen < 2**62:
                 raise InputError("Choose a project.")
-            notes = connection.connect(context(), chosen, address, {})
+            notes = connection.connect(context(), chosen, address, *_answers())
         except DavError as error:
-            problem = str(error)
+            problem = titled(str(error))
         else:
             context().store.project(chosen).put(address=address.strip().partition(f"/{context().secret}")[0])
             return done(titled(" ".join(["Connected.", *notes])), "console.overview.show", project=chosen)
@@ -53,7 +60,18 @@ def connect() -> ResponseReturnValue:
     except DavError as error:
         problem = str(error)
     connected = {project.id for project in known if project.state.connected}
-    page = render("connect", offered=offered, connected=connected, chosen=chosen, address=address, problem=problem)
+    page = render(
+        "connect",
+        offered=offered,
+        connected=connected,
+        chosen=chosen,
+        again="again" in request.form or any(each.id == request.args.get("project", type=int) for each in known),
+        target=_TARGET.entries(_DEFAULTS.target_accuracy)[0],
+        address=address,
+        knows_address=started is not None,
+        studio=context().studio_link,
+        problem=problem,
+    )
     return page, 200 if problem is None else 503 if offered is None else 400
 
 
@@ -108,6 +126,17 @@ def disconnect(project: int) -> ResponseReturnValue:
         abort(404, f"Project {project} is not connected.")
     context().store.jobs.ask(JobKey(project, DISCONNECT), {"keep_predictions": "keep_predictions" in request.form})
     return done(f"Disconnecting {Project(project).title[:100]}. It leaves this list when that is done.", ".index")
+
+
+def _answers() -> tuple[dict[str, Any], int | None]:
+    """The settings and the overlap that the form asks for. Connecting again asks nothing, and changes neither."""
+    form, changes = request.form, dict[str, Any]()
+    if _TARGET.name in form:
+        changes[_TARGET.name] = _TARGET.value(_TARGET.sent(form))
+    if (plan := form.get("plan")) in ("steer", "overlap"):
+        changes["budget"] = "steer" if plan == "steer" else None
+    changes = {name: None if value == getattr(_DEFAULTS, name) else value for name, value in changes.items()}
+    return changes, form.get("overlap", 0, int) if plan == "overlap" else None
 
 
 def _known() -> list[Project]:

@@ -1,43 +1,31 @@
-"""α₀ with its preview, the other settings in a form made from their model, and renamed labels."""
+"""α₀ with its preview, the other settings with the overlap, and renamed labels."""
 
-import json
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from flask import g, request
 from flask.typing import ResponseReturnValue
 
 from label_studio_dav.admin import connection, rules
-from label_studio_dav.consensus.voters.registry import VOTERS
+from label_studio_dav.admin.overlap import latest_overlap
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.pipeline.backend import latest_parameters
 from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.options import checked_settings
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.reports.preview import GRID, weighted_questions, with_alpha0
-from label_studio_dav.settings import ProjectSettings, parse_assignments, parse_settings
+from label_studio_dav.settings import ProjectSettings, parse_settings
+from label_studio_dav.studio.results import is_ours
 from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.content import glimpses
 from label_studio_dav.web.console.pages import Project, context, done, page_of, project_routes, refused, render
+from label_studio_dav.web.console.settings_form import Input, edited_values, fingerprint, form_inputs, grouped
 from label_studio_dav.web.console.wording import titled
 
 routes = project_routes("settings")
 
-_SCHEMA = ProjectSettings.model_json_schema()["properties"]
-_HEADINGS = {"method": "Consensus", "target_accuracy": "Settling", "prefill": "Prefill", "budget": "Budget"}
-"""Each starts a group of the form at the named setting."""
-
-
-class Field(NamedTuple):
-    """One setting in the form. It is a list of `choices` if it has any, and else a line of text."""
-
-    name: str
-    title: str
-    description: str
-    value: str
-    saved: str
-    choices: list[str]
-    numeric: bool
+_DEFAULTS = parse_settings(None)
+_LISTED_KEYS = 30
 
 
 @routes.get("/settings")
@@ -50,13 +38,15 @@ def show() -> ResponseReturnValue:
 @slow
 def save() -> ResponseReturnValue:
     """Save the settings that were edited, and leave alone any that somebody else has changed meanwhile."""
-    form = request.form
-    edited = [name for name in _SCHEMA if name in form and form[name].strip() != form.get(f"was.{name}")]
+    form, overlap = request.form, None
+    if form.get("overlap", "").strip() not in ("", form.get("was.overlap")):
+        overlap = form.get("overlap", 0, int)
     try:
-        _configure(parse_assignments([f"{name}={form[name]}" for name in edited]))
+        changes = edited_values(_inputs(), form)
+        _configure(changes, overlap)
     except DavError as error:
         return _page(problem=titled(str(error))), 400
-    return done("Saved. The consensus is being fitted again." if edited else "Nothing was changed.", ".show")
+    return done("Saved. The labels are being updated." if changes or overlap else "Nothing was changed.", ".show")
 
 
 @routes.get("/settings/alpha0")
@@ -116,35 +106,35 @@ def rename() -> ResponseReturnValue:
 
 def _page(problem: str | None = None) -> str:
     project: Project = g.project
-    settings, groups = _settings(), [("Other", list[Field]())]
+    settings, inputs, form = _settings(), _inputs(), request.form
     weighted = bool(weighted_questions(project.state))
-    for name in _SCHEMA:
-        if name in _HEADINGS:
-            groups.append((_HEADINGS[name], []))
-        if name != "alpha0":
-            groups[-1][1].append(_field(name, getattr(settings, name)))
+    saved = {name: each.entries(getattr(settings, name)) for name, each in inputs.items()}
+    typed = {name: each.sent(form) for name, each in inputs.items() if f"was.{name}" in form}
+    groups, advanced = grouped(inputs)
+    hidden = [each for members in advanced.values() for each in members]
     return render(
         "settings",
         settings=settings,
         weighted=weighted,
         preview=project.following("preview") if weighted and project.ready else None,
         fitted=FitSummary.load(project.stored).controls,
-        groups=[group for group in groups if group[1]],
+        groups=groups,
+        advanced=advanced,
+        entries=saved | typed,
+        was={name: form.get(f"was.{name}", fingerprint(entries)) for name, entries in saved.items()},
+        overlap=latest_overlap(project.stored, project.state),
+        unusual=[each.title for each in hidden if getattr(settings, each.name) != getattr(_DEFAULTS, each.name)],
+        unfolded=any(typed.get(each.name, saved[each.name]) != saved[each.name] for each in hidden),
         problem=problem,
     )
 
 
-def _field(name: str, value: Any) -> Field:
-    schema, questions = _SCHEMA[name], g.project.state.config.questions
-    types = {option.get("type") for option in schema.get("anyOf", [schema])}
-    choices = {
-        "method": ["auto", *(method for question in questions for method in question.kind.methods)],
-        "voter": ["auto", *VOTERS],
-    }.get(name, ["true", "false"] if "boolean" in types else schema.get("enum", []))
-    saved = value if isinstance(value, str) else "" if value in (None, {}) else json.dumps(value, ensure_ascii=False)
-    choices = list(dict.fromkeys([*choices, saved])) if choices else []
-    typed = request.form.get(name, saved), request.form.get(f"was.{name}", saved)
-    return Field(name, schema["title"], schema["description"], *typed, choices, bool(types & {"number", "integer"}))
+def _inputs() -> dict[str, Input]:
+    project: Project = g.project
+    state, first = project.state, next(project.stored.tasks.pages(), [])[:1]
+    keys = [key for task in first for key in task["data"]][:_LISTED_KEYS]
+    versions = [version for version in state.project.versions or () if not is_ours(version)]
+    return form_inputs(state.project.label_config, state.config, keys, versions)
 
 
 def _alpha0(text: str) -> float | str:
@@ -155,12 +145,12 @@ def _alpha0(text: str) -> float | str:
     return int(value) if value != "auto" and value == int(value) else value
 
 
-def _configure(changes: dict[str, Any]) -> None:
-    if not changes:
+def _configure(changes: dict[str, Any], overlap: int | None = None) -> None:
+    if not changes and overlap is None:
         return
     wanted = {name: value for name, value in (_parameters() | changes).items() if value is not None}
     checked_settings(wanted, g.project.state.project.label_config)  # most slips need no Label Studio to be named
-    connection.configure(context(), g.project.id, changes)
+    connection.configure(context(), g.project.id, changes, overlap)
 
 
 def _parameters() -> dict[str, Any]:
