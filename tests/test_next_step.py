@@ -26,7 +26,8 @@ def test_the_steps_lead_from_an_empty_project_to_delivery():
         ({"to_audit": 0, "accuracy": 0.93, "at_least": 0.88}, "decide"),
         ({"to_decide": 0}, "short"),
         ({"accuracy": 0.98, "at_least": 0.93}, "top_up"),
-        ({"at_least": 0.95}, "export"),
+        ({"at_least": 0.95, "refitting": True}, "wait"),
+        ({"refitting": False}, "export"),
         ({"delivered": True}, "delivered"),
         ({"failing": True}, "repair"),
     ]

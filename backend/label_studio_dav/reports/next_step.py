@@ -32,6 +32,7 @@ class Progress:
     Attributes:
         updating: Whether a change of the lead's, such as a setting or a review, has yet to take effect.
         behind: Whether votes have yet to be counted, or tasks to be opened for more.
+        refitting: Whether the labels may yet move, as the next fit learns from the latest votes and reviews.
         shared: Tasks with several votes.
         queued: Tasks in Label Studio's queue.
         stranded: Whether the team has seen all of those.
@@ -47,6 +48,7 @@ class Progress:
     failing: bool = False
     updating: bool = False
     behind: bool = False
+    refitting: bool = False
     has_questions: bool = True
     tasks: int = 0
     annotations: int = 0
@@ -84,6 +86,9 @@ class NextStep:
     key: str | None = None
 
 
+_WAIT = NextStep("wait", None, "Updating the labels", "The next step appears here as soon as that is done.")
+
+
 def next_step(progress: Progress) -> NextStep:
     """The first step that applies and that the lead has not passed over."""
     return next(step for step in _steps(progress) if step.key not in progress.dismissed)
@@ -93,11 +98,13 @@ def _steps(now: Progress) -> Iterator[NextStep]:
     if now.failing:
         yield NextStep("repair", None, "Fix what has stopped the consensus", "The labels stand still until then.")
     if now.updating:
-        yield NextStep("wait", None, "Taking in your change", "The next step appears when the labels are up to date.")
+        yield _WAIT
     yield from _setting_up(now)
     if not now.proved:
         yield from _labelling(now)
         yield from _reviewing(now)
+    if (now.behind or now.refitting) and not now.queued:
+        yield _WAIT
     yield _delivering(now)
 
 
@@ -145,7 +152,7 @@ def _labelling(now: Progress) -> Iterator[NextStep]:
 
 def _reviewing(now: Progress) -> Iterator[NextStep]:
     if now.behind:
-        yield NextStep("wait", None, "Counting the latest votes", "The next step appears when that is done.")
+        yield _WAIT
     if now.to_audit:
         yield _audit(now, "Review")
     if now.to_decide:

@@ -23,6 +23,7 @@ def read_progress(
         failing=status["error"] is not None,
         updating=revision["unread"] or "settings" in requests or not revision["inputs"],
         behind=bool(revision["dirty"] or requests) or is_moving or state.sync.scan_after is not None,
+        refitting=state.fit.changed > 0,
         has_questions=bool(state.config.questions),
         tasks=status["tasks"],
         annotations=status["annotations"],
