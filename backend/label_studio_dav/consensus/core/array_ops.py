@@ -7,7 +7,12 @@ from scipy import sparse
 
 TINY = 1e-12
 _SHORT = 16
-_BLOCK = 8192  # rows that stay in the processor's cache
+
+
+def row_blocks(n_rows: int, width: int, cells: int = 2**17) -> list[slice]:
+    """At least one slice, each of about so many cells: work done by block stays in the cache and takes no memory."""
+    step = max(cells // max(width, 1), 1)
+    return [slice(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
 
 
 def row_sums(matrix: np.ndarray) -> np.ndarray:
@@ -36,18 +41,19 @@ def normalise(weights: np.ndarray) -> np.ndarray:
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Probabilities from rows of log weights."""
     shares = np.empty(scores.shape, scores.dtype)
-    for start in range(0, len(scores), _BLOCK):
-        weights = np.array(scores[start : start + _BLOCK].T, order="C" if scores.shape[1] <= _SHORT else "K")
+    for rows in row_blocks(*scores.shape, cells=2**16):
+        weights = np.array(scores[rows].T, order="C" if scores.shape[1] <= _SHORT else "K")
         weights -= weights.max(axis=0)
         np.exp(weights, out=weights)
         weights /= weights.sum(axis=0)
-        shares[start : start + _BLOCK] = weights.T
+        shares[rows] = weights.T
     return shares
 
 
 def log(probabilities: np.ndarray) -> np.ndarray:
     """The logarithm, finite at 0."""
-    return np.log(np.maximum(probabilities, TINY))
+    floored = np.maximum(probabilities, TINY)
+    return np.log(floored, out=floored if floored.ndim else None)
 
 
 def group_sum(group: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:

@@ -15,6 +15,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from label_studio_dav.consensus.core.array_ops import row_blocks
+
 Parameters = TypeVar("Parameters")
 
 
@@ -62,13 +64,18 @@ def run_em(
     """
     change = math.inf
     for n_iter in range(1, max_iter + 1):
-        previous = posterior
-        posterior = e_step(parameters)
         last = n_iter == max_iter
-        if previous is not None and (stop_early or last):
-            moved = posterior - previous
-            change = float(np.abs(moved, out=moved).sum()) / max(len(posterior), 1)
+        previous = posterior if stop_early or last else None
+        del posterior  # it may be the largest array of a fit
+        posterior = e_step(parameters)
+        if previous is not None:
+            change = _mean_change(previous, posterior)
         if last or change < tol:
             return EMFit(parameters, posterior, Convergence(n_iter, change, change < tol))
         parameters = m_step(parameters, posterior)
     raise ValueError("max_iter must be at least 1")
+
+
+def _mean_change(before: np.ndarray, after: np.ndarray) -> float:
+    blocks = row_blocks(len(after), math.prod(after.shape[1:]))
+    return float(sum(np.abs(after[rows] - before[rows]).sum() for rows in blocks)) / max(len(after), 1)

@@ -1,6 +1,7 @@
 """The sets of labels that a hierarchy allows: the likeliest one, and its probability."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Tree:
         ends[task, self.parent[label]] = False
         return ends[:, :-1]
 
+    @cached_property
     def families(self) -> list[tuple[int, np.ndarray]]:
         """Each label that has children, and those; parents first."""
         return [(parent, np.flatnonzero(self.parent == parent)) for parent in np.unique(self.parent).tolist()]
@@ -36,8 +38,9 @@ def choose(tree: Tree, odds: np.ndarray) -> np.ndarray:
     """Tasks by labels: those with positive `odds` under a chosen parent, as far as the tree allows."""
     chosen = np.zeros((len(odds), len(tree.parent) + 1), bool)
     chosen[:, ROOT] = True
-    for parent, children in tree.families():
-        rows = np.flatnonzero(chosen[:, parent])
+    for parent, children in tree.families:
+        if not len(rows := np.flatnonzero(chosen[:, parent])):
+            continue
         own = odds[np.ix_(rows, children)]
         best = own.argmax(axis=1)[:, None] == np.arange(len(children))
         wanted = (own > 0) & (best if tree.most == 1 else True)
@@ -58,10 +61,11 @@ def choose(tree: Tree, odds: np.ndarray) -> np.ndarray:
 def chance_of(tree: Tree, odds: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """For each task, the probability that exactly the chosen labels apply."""
     chance = np.ones(len(odds))
-    odds = odds.clip(-30, 30)
-    for parent, children in tree.families():
+    for parent, children in tree.families:
         rows = np.arange(len(odds)) if parent == ROOT else np.flatnonzero(chosen[:, parent])
-        own = np.exp(odds[np.ix_(rows, children)])
+        if not len(rows):
+            continue
+        own = np.exp(odds[np.ix_(rows, children)].clip(-30, 30))
         picked = chosen[np.ix_(rows, children)]
         # Each set of children is as likely as the product of their odds, among the sets that are allowed.
         others = own.sum(axis=1) if tree.most == 1 else np.expm1(np.log1p(own).sum(axis=1).clip(max=600))

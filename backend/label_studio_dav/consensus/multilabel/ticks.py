@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from label_studio_dav.consensus.core.array_ops import group_sum, row_sums
+from label_studio_dav.consensus.core.array_ops import group_sum, row_blocks, row_sums
 from label_studio_dav.consensus.core.em import run_em
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.core.prefills import vote_weights
@@ -40,21 +40,25 @@ class Ticks:
         own = ~self.votes.accepted
         return Ticks(self.votes.own, self.ticked[own], self.withheld[own])
 
+    def of_tasks(self, rows: slice) -> "Ticks":
+        """On these tasks, which are numbered afresh."""
+        cast = slice(*np.searchsorted(self.votes.task, [rows.start, rows.stop]))
+        return Ticks(self.votes.of_tasks(np.arange(rows.start, rows.stop)), self.ticked[cast], self.withheld[cast])
+
     @cached_property
     def asked(self) -> np.ndarray:
         """Tasks by labels, or by 1 if all are alike: the votes that say yes or no. Gold alone counts on its tasks."""
         counted = self.votes.by_task(self._counted)[:, None]
         return counted - self._by_task(self.withheld) if self.withheld.nnz else counted
 
-    @cached_property
     def totals(self) -> np.ndarray:
         """Tasks by labels: how many of those say yes."""
         return self._by_task(self.ticked)
 
-    @cached_property
     def shares(self) -> np.ndarray:
         """Tasks by labels: the share of them that say yes; 0 where nobody was asked."""
-        return self.totals / np.maximum(self.asked, 1)
+        totals = self.totals()
+        return np.divide(totals, np.maximum(self.asked, 1), out=totals)
 
     @cached_property
     def _counted(self) -> np.ndarray:
@@ -84,11 +88,9 @@ class _Entries:
         shape = self._votes.n_annotators, self._n_labels
         return group_sum(self._by_annotator, values, shape[0] * shape[1]).reshape(shape)
 
-    def evidence(self, by_annotator: np.ndarray) -> np.ndarray:
-        """Tasks by labels: the weighted sum of each entry's annotator's value."""
-        shape = self._votes.n_tasks, self._n_labels
-        values = by_annotator.take(self._by_annotator) * self._weight
-        return group_sum(self._by_task, values, shape[0] * shape[1]).reshape(shape)
+    def add_evidence(self, evidence: np.ndarray, by_annotator: np.ndarray) -> None:
+        """Add each entry's annotator's value, weighted, to its place in tasks by labels."""
+        np.add.at(evidence.reshape(-1), self._by_task, by_annotator.take(self._by_annotator) * self._weight)
 
 
 @dataclass(frozen=True)
@@ -121,12 +123,18 @@ def weigh_ticks(ticks: Ticks, state: LearnedState) -> TickEvidence:
         no = np.log((1 - finds) / (1 - invents))
         yes[-1] = GOLD_WEIGHT
         no[-1] = -GOLD_WEIGHT
-        found = present @ no + ticked.evidence(yes - no)
-        return found - withheld.evidence(no) if ticks.withheld.nnz else found
+        found = present @ no
+        ticked.add_evidence(found, yes - no)
+        withheld.add_evidence(found, -no)
+        return found
 
     def e_step(parameters: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         rates, base = parameters
-        return expit(evidence(rates) + logit(base))
+        posterior = evidence(rates)
+        against = -logit(base)
+        for rows in row_blocks(*posterior.shape):  # `expit`, in a third of its time
+            posterior[rows] = 1 / (1 + np.exp(np.minimum(against - posterior[rows], 700)))
+        return posterior
 
     def m_step(_: Any, posterior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         base = _base_rates(ticks, posterior)
@@ -137,7 +145,7 @@ def weigh_ticks(ticks: Ticks, state: LearnedState) -> TickEvidence:
         return np.array([finds.T, np.minimum(invents, 0.95 * finds).T]), base
 
     if not state.fitted:
-        fitted = run_em(e_step, m_step, m_step(None, ticks.shares), max_iter=_ROUNDS, stop_early=False)
+        fitted = run_em(e_step, m_step, m_step(None, ticks.shares()), max_iter=_ROUNDS, stop_early=False)
         state.convergence = fitted.convergence
 
     def overall() -> np.ndarray:
