@@ -76,11 +76,14 @@ class Multi(Kind):
         label[~found.estimates.answered] = None
         label[votes.is_gold] = objects([_plain(answers[gold]) for gold in votes.gold[votes.is_gold]])
         columns = pd.Index([path if len(path) > 1 else path[0] for path in paths], name="label", tupleize_cols=False)
-        extras = {"probabilities": pd.DataFrame(found.probabilities, table.index, columns), "alpha0": found.alpha0}
+        extras = {
+            "probabilities": pd.DataFrame(found.probabilities, table.index, columns, copy=False),
+            "alpha0": found.alpha0,
+        }
         if found.domain is not None:
             guesses = {"label": _answers(tree, found.prefill, paths), "confidence": found.prefill_confidence}
             extras["prefills"] = pd.DataFrame(guesses, table.index[found.modelled])
-            extras["domain_votes"] = pd.DataFrame(found.domain, table.index, columns)
+            extras["domain_votes"] = pd.DataFrame(found.domain, table.index, columns, copy=False)
         return MergedAnswers(label, found.estimates, found.annotators, extras)
 
     def handles(self, control: Control) -> bool:

@@ -18,6 +18,7 @@ WORK = 5e9  # tasks times landmarks², which sets the time of a fit
 LOCAL = 1.5
 BROAD = 0.5
 _CHUNK = 4096
+_MOST_CELLS = 2_000_000  # tasks times classes in one turn
 _TERM_FOLDS = 8
 _TERM_STEPS = 12
 
@@ -50,26 +51,41 @@ class KernelRidge:
         self._leverage = np.minimum(np.square(self._basis, out=features) @ self._damping + of_mean, 0.999)
 
     def __call__(self, targets: np.ndarray) -> np.ndarray:
-        """Predictions of the targets, tasks by classes. Penalties are averaged by their leave-one-out error."""
-        scale = np.sqrt(self._weights)[:, None]
-        mean = (self._weights @ targets[self._rows] / self._weights.sum()).astype(np.float32)
-        known = (targets[self._rows].astype(np.float32) - mean) * scale
-        projected = self._basis.T @ known
-        # One product serves every penalty, since reading the basis is most of the cost.
-        smoothed = self._basis @ np.hstack([projected * damping[:, None] for damping in self._damping.T])
-        fits = [
-            (fit - leverage[:, None] * known) / (1 - leverage[:, None])
-            for fit, leverage in zip(np.hsplit(smoothed, len(PENALTIES)), self._leverage.T, strict=True)
-        ]
-        errors = np.array([np.square(fit - known).sum(dtype=float) for fit in fits]) + 1e-12
-        mix = softmax(-min(len(known), 2000) / 8 * np.log(errors)[None])[0].astype(np.float32)
+        """Predictions of the targets, tasks by classes. Penalties are averaged by their leave-one-out error.
 
+        Very many classes are taken in turns, and those of the first turn judge the penalties for all.
+        """
+        scale = np.sqrt(self._weights)[:, None]
         predictions = np.empty(targets.shape, np.float32)
-        predictions[self._rows] = np.tensordot(mix, fits, 1) / scale
-        coefficients = self._to_basis @ (projected * (self._damping @ mix)[:, None])
+        means = np.empty(targets.shape[1], np.float32)
+        coefficients = np.empty((len(self._to_basis), targets.shape[1]), np.float32)
+        turns = 1 + len(self._rows) * targets.shape[1] // _MOST_CELLS
+        for turn in range(turns):
+            classes = slice(turn, None, turns)
+            known = targets[self._rows, classes]
+            means[classes] = self._weights @ known / self._weights.sum()
+            known = (known.astype(np.float32) - means[classes]) * scale
+            projected = self._basis.T @ known
+            fits = self._left_out(known, projected)
+            if not turn:
+                errors = np.array([np.square(fit - known).sum(dtype=float) for fit in fits]) + 1e-12
+                mix = softmax(-min(len(known), 2000) / 8 * np.log(errors)[None])[0].astype(np.float32)
+            predictions[self._rows, classes] = (mix @ fits.reshape(len(mix), -1)).reshape(known.shape) / scale
+            coefficients[:, classes] = self._to_basis @ (projected * (self._damping @ mix)[:, None])
         for part in _chunks(np.delete(np.arange(len(targets)), self._rows)):
             predictions[part] = self._kernel(part) @ coefficients - self._centre @ coefficients
-        return predictions + mean
+        predictions += means
+        return predictions
+
+    def _left_out(self, known: np.ndarray, projected: np.ndarray) -> np.ndarray:
+        """Penalties by tasks by classes: the fit to the other tasks' targets."""
+        # One product serves every penalty, since reading the basis is most of the cost.
+        smoothed = self._basis @ np.hstack([projected * damping[:, None] for damping in self._damping.T])
+        fits = np.array(np.hsplit(smoothed, len(PENALTIES)))
+        for fit, leverage in zip(fits, self._leverage.T[..., None], strict=True):
+            fit -= leverage * known
+            fit /= 1 - leverage
+        return fits
 
     def _kernel(self, rows: np.ndarray) -> np.ndarray:
         parts = []

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
+from label_studio_dav.consensus.core.array_ops import row_blocks
 from label_studio_dav.consensus.core.votes import NONE, Votes
 from label_studio_dav.consensus.voters.kernels import ridges
 from label_studio_dav.consensus.voters.sources import DomainSources
@@ -35,17 +36,22 @@ def predict_shares(sources: DomainSources, votes: Votes, targets: np.ndarray) ->
         shares = _blended_ridges(training(targets))
     else:
         shares = np.column_stack([voter(training(np.column_stack([1 - each, each])))[:, 1] for each in targets.T])
-    return np.where(features.readable[:, None], shares, np.nan)
+    shares[~features.readable] = np.nan
+    return shares
 
 
 def _blended_ridges(training: TrainingSet) -> np.ndarray:
     """One regression for each view of the content, mixed by how well each predicts tasks that it has not seen."""
-    mean = np.average(training.targets, axis=0, weights=training.weights)
-    centred = training.targets - mean
+    mean = training.weights @ training.targets / training.weights.sum()
+    centred = np.subtract(training.targets, mean, dtype=np.float32)
     rows = training.sample(2000)
     views = [ridge(centred) for ridge in ridges(training).values()]
     mix, _ = scipy.optimize.nnls(np.column_stack([view[rows].ravel() for view in views]), centred[rows].ravel())
-    return (mean + sum(weight * view for weight, view in zip(mix, views, strict=True))).clip(0, 1)
+    del centred
+    shares = np.empty(training.targets.shape)
+    for part in row_blocks(*shares.shape):
+        shares[part] = (mean + sum(weight * view[part] for weight, view in zip(mix, views, strict=True))).clip(0, 1)
+    return shares
 
 
 def given_or_learned(given: np.ndarray | None, learned: np.ndarray | None) -> np.ndarray | None:
