@@ -8,15 +8,17 @@ from label_studio_dav.errors import DavError, InputError
 if TYPE_CHECKING:
     from label_studio_dav.aggregation import aggregate
     from label_studio_dav.certification import certify
+    from label_studio_dav.models.tables import ask_llm
     from label_studio_dav.studies.classes import class_report
     from label_studio_dav.studies.compare import compare
     from label_studio_dav.studies.replay import replay
     from label_studio_dav.studies.simulate import simulate
 
-__all__ = ["DavError", "InputError", "aggregate", "certify", "class_report", "compare", "replay", "simulate"]
+__all__ = ["DavError", "InputError", "aggregate", "ask_llm", "certify", "class_report", "compare", "replay", "simulate"]
 
 _MODULES = {
     "aggregate": "aggregation",
+    "ask_llm": "models.tables",
     "certify": "certification",
     "class_report": "studies.classes",
     "compare": "studies.compare",

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from label_studio_dav.features import Cache
     from label_studio_dav.files import Inputs, ReadOptions
 
-_DETAILS = ("annotators", "labels", "regions", "scores")
+_DETAILS = ("annotators", "labels", "models", "regions", "scores")
 
 
 @reads_files
@@ -40,6 +40,17 @@ def aggregate(
     domain_votes: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your own model's probabilities, a column a class.")
     ] = None,
+    models: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Models' answers: task, model, the answer, and optionally confidence."),
+    ] = None,
+    llm: Annotated[bool, typer.Option("--llm", help="Send each task to the LLM at DAV_LLM_URL for its vote.")] = False,
+    instructions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For --llm: what you would tell an annotator.")
+    ] = None,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="For --llm: say what would be sent and spent, and stop.")
+    ] = False,
     method: Annotated[str, typer.Option(metavar="NAME", help="Such as auto, dav, majority or dawid_skene.")] = "auto",
     alpha0: Annotated[str, typer.Option(metavar="VOTES", help="The weight of the domain vote, or auto.")] = "auto",
     voter: Annotated[
@@ -70,22 +81,40 @@ def aggregate(
     from label_studio_dav.cli.classifiers import named_classifier
     from label_studio_dav.cli.progress import show_progress
 
+    if (instructions or estimate) and not llm:
+        raise InputError("--instructions and --estimate are for --llm.")
     details = dict(map(_detail, save or ()))
     printing = str(output) == "-"
     targets = [*([] if printing else [output]), *details.values()]
     for target in targets:
-        files.check_output(target, inputs=filter(None, [*votes, tasks, gold, domain_votes, options.config]))
+        files.check_output(
+            target, inputs=filter(None, [*votes, tasks, gold, domain_votes, models, instructions, options.config])
+        )
     if len({target.resolve() for target in targets}) < len(targets):
         raise InputError("Each output needs a file of its own.")
     settings: dict[str, Any] = {"method": method, "alpha0": _number(alpha0), "voter": named_classifier(voter)}
 
     with show_progress(quiet) as progress:
         inputs = files.load_inputs(
-            votes, tasks=tasks, gold=gold, domain_votes=domain_votes, options=options, progress=progress
+            votes,
+            tasks=tasks,
+            gold=gold,
+            domain_votes=domain_votes,
+            models=models,
+            options=replace(options, for_llm=llm),
+            progress=progress,
         )
         # With no votes this only checks the settings, before the slow reading of content.
         check = inputs.votes.iloc[:0]
         aggregation.aggregate(check, kind=inputs.kind.name, method=method, alpha0=settings["alpha0"])
+        if llm:
+            from label_studio_dav.cli.llm import add_llm
+
+            add_llm(
+                inputs, options, instructions, progress, say=None if quiet and not estimate else _say, send=not estimate
+            )
+            if estimate:
+                return
         content = inputs.content(progress, _stored_features() if cache else None)
         progress(f"Merging {len(inputs.votes):,} rows of votes")
         result = aggregation.aggregate(
@@ -93,6 +122,7 @@ def aggregate(
             content,
             gold=inputs.gold,
             domain_votes=inputs.domain_votes,
+            models=inputs.models,
             kind=inputs.kind.name,
             classes=inputs.classes,
             target_accuracy=target_accuracy,
@@ -119,6 +149,10 @@ def aggregate(
     lines = [] if quiet else [*_summary(inputs, result), *(f"Wrote {target}" for target in targets)]
     for line in [*lines, *(f"Note: {note}" for note in dict.fromkeys([*inputs.notes, *result.notes]))]:
         typer.echo("".join(c if c.isprintable() else " " for c in line), err=printing or quiet)
+
+
+def _say(line: str) -> None:
+    typer.echo(line, err=True)
 
 
 def _detail(text: str) -> tuple[str, Path]:
@@ -167,6 +201,9 @@ def _summary(inputs: "Inputs", result: "Result") -> list[str]:
     if inputs.fields and result.domain_votes is not None:
         worth = "" if result.alpha0 is None else f"; weight in votes: {result.alpha0:.2f}"
         lines.append(f"Content: {listed(inputs.fields, 6)}{worth}")
+    for name, model in {} if result.models is None else result.models.to_dict("index").items():
+        known = f"agrees with people or gold on {model['agreement']:.1%} of {model['compared']:,}"
+        lines.append(f"Model {name}: {model['answers']:,} answers; {known if model['agreement'] >= 0 else 'unchecked'}")
     if len(labels):
         counts = labels["status"].value_counts()
         lines.append(", ".join(f"{counts.get(status, 0):,} {status}" for status in ("settled", "open", "disputed")))

@@ -19,6 +19,7 @@ from label_studio_dav.files.exports import keyed_tasks, merge_exports
 from label_studio_dav.files.formats import recognised
 from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.media import FileFetcher
+from label_studio_dav.files.model_answers import read_models
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.output import PROBABILITY
 from label_studio_dav.files.questions import choose_question, infer_config, why_not_merged
@@ -37,7 +38,7 @@ class Inputs:
     """What the files hold. Tasks, annotators and labels have the same type and spelling in every table.
 
     Attributes:
-        votes, gold, domain_votes, classes: As `aggregate` takes them.
+        votes, gold, domain_votes, models, classes: As `aggregate` takes them.
         data: Everything known about the tasks, indexed by task. It may hold hidden answers.
         fields: The columns of `data` that are content, each with its type where the labelling config fixes one.
         question: The control, where there is an export or a labelling config.
@@ -54,6 +55,7 @@ class Inputs:
     folder: Path
     gold: pd.DataFrame | None = None
     domain_votes: pd.DataFrame | None = None
+    models: pd.DataFrame | None = None
     classes: tuple[Any, ...] | None = None
     data: pd.DataFrame | None = None
     fields: dict[str, Any] = field(default_factory=dict)
@@ -66,8 +68,8 @@ class Inputs:
         """The `tasks` argument of `aggregate`. This is the slow part: it embeds text and fetches files."""
         if self.data is None:
             return None
-        tasks = task_data.select_fields(self.data, self.fields)
-        types = {name: declared for name, declared in self.fields.items() if declared}
+        tasks = task_data.select_fields(self.data, self.fields if self.kind.uses_content else {})
+        types = {name: declared for name, declared in self.fields.items() if declared and name in tasks}
         with FileFetcher(self.folder, self.studio_ids) as fetch:
             return read_content(tasks, types=types, fetch=fetch, cache=cache, progress=progress)
 
@@ -78,10 +80,11 @@ def load_inputs(
     tasks: Path | None = None,
     gold: Path | None = None,
     domain_votes: Path | None = None,
+    models: Path | None = None,
     options: ReadOptions | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Inputs:
-    """Read files of votes, and of the tasks' content, gold answers and another model's probabilities.
+    """Read files of votes, and of the tasks' content, gold answers and models' answers.
 
     Raises:
         InputError: If a file cannot be used or is ambiguous. The message names the cause and the fix.
@@ -100,7 +103,7 @@ def load_inputs(
         return read_file(path, options)
 
     with _no_garbage_collection():
-        others = [path for path in (tasks, gold, domain_votes, options.config) if path]
+        others = [path for path in (tasks, gold, domain_votes, models, options.config) if path]
         config = given = parse_config(read_text(options.config)) if options.config else None
         notes: list[str] = []
         sources = open_sources(votes, others, options, given, progress or (lambda _: None), notes)
@@ -116,6 +119,10 @@ def load_inputs(
         if domain_votes:
             inputs.domain_votes = _read_domain_votes(read(domain_votes), options)
             _require_shared(inputs, inputs.domain_votes.index, domain_votes)
+        if models:
+            inputs.models = read_models(read(models), inputs.kind, options)
+            if "task" in inputs.models:
+                _require_shared(inputs, pd.Index(inputs.models["task"]), models)
         _align_labels(inputs, options)
         _choose_fields(inputs, config, options)
         _align_ids(inputs, options)
@@ -254,7 +261,7 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
         return
     places = [
         (frame, column)
-        for frame in (inputs.votes, inputs.gold)
+        for frame in (inputs.votes, inputs.gold, inputs.models)
         if frame is not None
         for column in ("label", "shown", "left", "right")
         if column in frame and pd.api.types.infer_dtype(frame[column]) == "string"
@@ -300,7 +307,7 @@ def _require_shared_labels(columns: list[pd.Series]) -> None:
 
 
 def _align_lists(inputs: Inputs) -> None:
-    frames = [frame for frame in (inputs.votes, inputs.gold) if frame is not None]
+    frames = [frame for frame in (inputs.votes, inputs.gold, inputs.models) if frame is not None]
     ticked = [label for frame in frames for labels in frame["label"].dropna() for label in labels]
     typed = cells.commonest_first(pd.Series([label for label in ticked if isinstance(label, str)], dtype=STRING))
     if changes := respell(typed, inputs.question.control.labels if inputs.question else (), "labels", inputs.notes):
@@ -314,7 +321,7 @@ def _choose_fields(inputs: Inputs, config: Config | None, options: ReadOptions) 
     """Only what annotators saw or the person names is content, so that a hidden answer cannot leak in."""
     shown = config.fields if config else {}
     data = pd.DataFrame() if inputs.data is None else inputs.data
-    if not inputs.kind.uses_content:
+    if not (inputs.kind.uses_content or options.for_llm):
         if options.fields:
             raise InputError(f"--fields cannot apply to answers of kind {inputs.kind.name!r}, which use no content.")
         inputs.fields = {}
@@ -357,7 +364,7 @@ def _align_ids(inputs: Inputs, options: ReadOptions) -> None:
         annotators = annotators.replace(changes)
     (votes["annotator"],) = cells.whole_numbers([annotators])
 
-    keyed = [frame for frame in (votes, inputs.gold) if frame is not None and "task" in frame]
+    keyed = [frame for frame in (votes, inputs.gold, inputs.models) if frame is not None and "task" in frame]
     indexed = [frame for frame in (inputs.data, inputs.domain_votes) if frame is not None]
     ids = [frame["task"] for frame in keyed] + [pd.Series(frame.index) for frame in indexed]
     ids = cells.whole_numbers([column.astype(STRING) for column in ids])

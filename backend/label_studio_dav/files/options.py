@@ -22,6 +22,7 @@ class ReadOptions:
         exact: Take labels and annotators as they are spelled, with no merging of letter case.
         ground_truth: Whose ground-truth flags in an export are gold: `ignore`, `marked` or `all`.
         sheet: The sheet to read, in workbooks that have one of this name; or several, between commas.
+        for_llm: Choose the fields that are content even for a kind that has no domain vote.
         encoding: Of CSV and TSV files.
     """
 
@@ -36,6 +37,7 @@ class ReadOptions:
     exact: bool = False
     ground_truth: str = "ignore"
     sheet: str | None = None
+    for_llm: bool = False
     encoding: str = "utf-8"
     blank: str | None = None
     repeats: str | None = None
