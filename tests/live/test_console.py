@@ -73,7 +73,7 @@ def test_the_week(site, service, lead):
     lead.click("Connect", "button")
     lead.sees("Krippendorff's alpha")
     lead.sees("Classes that get confused")
-    lead.sees("No audit backs the confidence yet")
+    lead.sees("Not audited")
     page.get_by_role("button", name="Run the replay").click()
     lead.click("Health")
     lead.sees("No problem found")
@@ -137,17 +137,16 @@ def test_the_week(site, service, lead):
 
     # Audit, compare and deliver.
     lead.click("Audit")
-    page.fill("[name=size]", "5")
-    lead.click("Draw at random", "button")
-    for _ in range(5):
+    drawn = service.status(project)["audit"]["drawn"]
+    for _ in range(drawn):
         assert "vote:" not in page.inner_text("main")
         lead.press(str(1 + (*PETS, "Dog").index(truth[lead.task()])))
-    lead.sees("of 5 reviewed tasks")
+    lead.sees(f"of {drawn} reviewed tasks")
     lead.click("Compare")
     lead.click("Run the comparison", "button")
     lead.sees("gold tasks, which no method saw")
     lead.click("Overview")
-    lead.sees("of labels are right")
+    lead.sees("labels are right")
     lead.sees("in money")
     expect(page.locator("img.chart")).to_have_js_property("complete", True)
     assert page.locator("img.chart").evaluate("chart => chart.naturalWidth")
