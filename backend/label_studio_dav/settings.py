@@ -154,8 +154,24 @@ class ProjectSettings(BaseModel):
     )
     min_votes: int = Field(1, ge=1, le=100, title="Fewest votes", description="Under `steer`, the least a task gets.")
     max_votes: int = Field(5, ge=1, le=100, title="Most votes", description="Under `steer`, the most a task gets.")
+    on_disagreement: Literal["vote", "review"] = Field(
+        "vote",
+        title="When two disagree",
+        description="`vote` asks another annotator while that is worth it. `review` asks the expert at once.",
+    )
+    known_tasks: int = Field(
+        10,
+        ge=0,
+        le=100,
+        title="Known tasks",
+        description="Under `steer`, how many reviewed tasks each person gets, to measure them. A few more follow.",
+    )
     total_votes: int | None = Field(
-        None, ge=0, title="Total budget", description="Under `steer`, the annotations that the whole project may take."
+        None,
+        ge=0,
+        title="Total budget",
+        description="Under `steer`, the annotations that the whole project may take. By default, what "
+        "its fixed overlap would.",
     )
     close_on_model: bool = Field(
         False,
@@ -168,6 +184,10 @@ class ProjectSettings(BaseModel):
     price_per_review: float | None = Field(
         None, ge=0, title="Price per review", description="Of an expert's answer. By default, that of a vote."
     )
+
+    def vote_cap(self, tasks: int, fixed_overlap: int) -> int:
+        """The most annotations that steering lets a project have."""
+        return max(fixed_overlap, self.min_votes) * tasks if self.total_votes is None else self.total_votes
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

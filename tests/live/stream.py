@@ -22,6 +22,11 @@ class Team:
         self._column = {task: n for n, task in enumerate(truth)}
         self.spent = 0
 
+    def replay(self, answers):
+        """Give each member recorded answers in place of the drawn ones, as a label for each task."""
+        self._answers = np.array([[self.labels.index(own[task]) for task in self.truth] for own in answers])
+        return self
+
     def round(self, project):
         """Each member takes their next task, if there is one. Returns how many did."""
         before = self.spent

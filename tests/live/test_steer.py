@@ -25,7 +25,7 @@ def test_steering_finishes_with_half_the_votes_of_an_overlap_of_three(site, serv
     waiting = [task for task in project.tasks().values() if not task["is_labeled"]]
     assert all(len(task["annotations"]) == len(team.members) for task in waiting)
     status = service.status(project)
-    assert status["settled"] >= count - len(waiting) >= 0.9 * count
+    assert status["settled"] >= 0.9 * count
     assert status["ledger"]["spent"] == team.spent
     assert status["ledger"]["saved"] == 3 * count - team.spent
 
@@ -34,7 +34,7 @@ def test_a_dispute_that_the_whole_team_has_seen_waits_for_a_newcomer(site, servi
     data, truth = planted(20)
     project = site.project(maximum_annotations=3)
     *_, split = project.add(data, [[label] * 3 for label in truth[:-1]] + [list(PETS)])
-    (warning,) = service.connect(project, budget="steer", method="majority", max_votes=4)["warnings"]
+    (warning,) = service.connect(project, budget="steer", method="majority", max_votes=4, total_votes=61)["warnings"]
     assert "has seen every task that still needs a vote (1)" in warning
     assert [id for id, (_, labelled) in queue(project).items() if not labelled] == [split]
 

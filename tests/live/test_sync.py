@@ -80,7 +80,7 @@ def test_a_changed_config_takes_effect_and_names_what_it_cannot_merge(site, serv
     project.vote(ids[0], site.users(3)[2], choice(TRUTH[0]) + choice("large", "size"))
     service.until(project, lambda: project.labels("size") == {ids[0]: "large"})
     assert project.labels()[ids[0]] == TRUTH[0]
-    assert list(service.context.connected(project.id)[1].history.added) == ["size"]
+    assert list(service.context.connected(project.id)[1].history.added) == ["size", "when"]
     assert "'when'" in service.settle(project)["warnings"][0]
 
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from label_studio_dav.consensus.core.forecast import votes_to_settle
 from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.pipeline import fit, steer
 from label_studio_dav.pipeline.audit import audit_summary, update_audit
@@ -99,10 +98,3 @@ def test_the_ledger_adds_up(context):
     assert (ledger["spent"], ledger["fixed_total"], ledger["saved"]) == (300, 600, settled - 1)
     assert 50 + 150 - settled <= ledger["forecast"] <= 120
     assert ledger["money"]["saved"] == ledger["saved"] / 2
-
-
-def test_the_forecast_matches_a_walk_that_can_be_solved():
-    # With two classes and 80% accuracy, 0.94 takes a lead of two, which takes 2 / (0.8² + 0.2²) votes on average.
-    many = np.ones(20, int)
-    options = {"accuracy": 0.8, "classes": 2, "threshold": 0.94, "random": np.random.default_rng(0)}
-    assert votes_to_settle(many / 2, 0 * many, 50 * many, **options).mean() == pytest.approx(2 / 0.68, abs=0.1)

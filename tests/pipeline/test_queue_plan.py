@@ -24,7 +24,8 @@ JUST_NOW = "2026-01-01T11:59:50Z"
 def slot(id, users="", status="open", priority=0.1, overlap=3, at="2026-01-01T11:00:00Z"):
     visits, count = [(user, at, False) for user in users], len(users)
     source = "consensus" if users else "model"
-    return Slot(id, count, overlap, count >= overlap, visits, False, status, source, 0.7, count, priority)
+    step = "none" if status == "settled" else "vote"
+    return Slot(id, count, overlap, count >= overlap, visits, False, status, source, 0.7, count, priority, step)
 
 
 def after(slots, moves):
@@ -117,7 +118,7 @@ def test_only_closable_tasks_close_without_a_vote():
 def test_tasks_are_stranded_once_the_team_has_seen_all_that_are_open():
     def count(*slots, **options):
         slots = [*slots, *MEASURED]
-        return supply(slots, steering_moves(slots, ProjectSettings(**options), NOW), NOW)[0]
+        return supply(slots, steering_moves(slots, ProjectSettings(total_votes=999, **options), NOW), NOW)[0]
 
     seen = [slot(1, "abc", "disputed"), slot(2, "abc", "disputed", overlap=4), slot(3, "a", "settled")]
     assert count(*seen) == 2

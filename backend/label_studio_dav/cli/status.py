@@ -75,9 +75,9 @@ def _ledger(ledger: dict[str, Any]) -> Iterator[str]:
     yield f"Spent: {amount('spent', 'vote')} and {amount('reviews', 'review')}."
     yield (
         f"An overlap of {ledger['fixed_overlap']} takes {amount('fixed_total', 'vote')}: {amount('total')} spent, "
-        f"{amount('unfinished')} more on unsettled tasks, and {amount('saved')} {saved}."
+        f"{amount('unfinished')} more on tasks that need a vote, and {amount('saved')} {saved}."
     )
-    yield f"To finish: about {amount('forecast', 'vote')} more."
+    yield f"To finish: about {amount('forecast', 'vote')} more. {ledger['advice']}".strip()
 
 
 def _when(moment: float | None) -> str:

@@ -172,7 +172,7 @@ def audit_summary(stored: ProjectStore) -> dict[str, Any]:
 
 def _inputs(run: Run) -> str:
     state = run.state
-    finished = [bool(state.queue.moves), state.project.overlap, state.sync.scanned_at]
+    finished = [bool(state.queue.moves), state.queue.exhausted, state.project.overlap, state.sync.scanned_at]
     return digest([state.fit.count, finished, run.stored.reviews.revision(), run.stored.tasks.count_dirty()])
 
 

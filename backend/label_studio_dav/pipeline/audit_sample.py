@@ -64,6 +64,10 @@ def draw_as_work_goes(stored: ProjectStore, state: State, table: pd.DataFrame) -
     if size < min(LEAST_SIZE, state.settings.audit_size) or not size:
         return False
     finished = table["source"].notna() & (table["is_labeled"] | (table["source"] == "gold"))
+    if state.queue.steering and not state.queue.exhausted:  # a task may be closed only until its next vote is due
+        finished &= (table["next"] != "vote") | (table["votes"] == 0)
+    elif state.queue.steering:
+        finished = table["source"].notna()
     uniform = table.index.isin(stored.reviews.sample())
     wanted = finished & ~uniform & (np.arange(len(table)) < size)
     if finished.sum() >= size:

@@ -31,6 +31,7 @@ class Brief(NamedTuple):
         content: A digest of `data`.
         annotated: Whether anybody has submitted an annotation, usable or not.
         voters: How many people's votes count, on any control.
+        lone: Whose, if only one person's do.
         unclaimed: Whether an annotation holds results that no control claims.
         insisted: By control, the answers that a count of the votes may not overrule. See `Vote.insists`.
     """
@@ -42,12 +43,15 @@ class Brief(NamedTuple):
     voters: int
     unclaimed: bool
     insisted: dict[str, list[Any]]
+    lone: str | None = None
 
 
 class Evidence:
     """Votes, gold and content for some or all of a project's tasks.
 
     Attributes:
+        compared: By annotator, their tasks that have gold or somebody else's vote.
+        proven: Whose vote alone may close a task. See `newcomers.proven_annotators`.
         gold_annotations: The tasks with an annotation that is gold.
     """
 
@@ -57,6 +61,8 @@ class Evidence:
         self._rules = rules = load_rules(stored, state)
         self._unclaimed: Counter[str] = Counter()
         self._starred = 0
+        self.compared: Counter[str] = Counter()
+        self.proven = set(stored.get("proven") or ())
         self.expert_work: Counter[str] = Counter()
         self.ballots = {question.name: Ballots(question, rules) for question in self.config.questions}
         self.briefs: dict[int, Brief] = {}
@@ -98,6 +104,11 @@ class Evidence:
             ballots.question.kind.distance(answer, each) > tolerance for each in insisted
         )
 
+    def stands_alone(self, task: int) -> bool:
+        """Whether the task's only vote is by somebody who is not yet measured, or is flagged."""
+        lone = self.briefs[task].lone
+        return lone is not None and lone not in self.proven
+
     def warnings(self) -> list[str]:
         """What is in the annotations and does not count as people may think."""
         warnings = [
@@ -138,11 +149,12 @@ class Evidence:
     def _add(self, task: Task) -> None:
         voters: set[str] = set()
         insisted = {}
+        ask_expert = self.settings.on_disagreement == "review"
         theirs = [p for p in task["predictions"] if p["version"] == self.settings.model_version]
         for name, ballots in self.ballots.items():
             votes = ballots.add(task)
             voters.update(vote.annotator for vote in votes)
-            if answers := [vote.answer for vote in votes if vote.insists]:
+            if answers := [vote.answer for vote in votes if vote.insists or (ask_expert and len(votes) > 1)]:
                 insisted[name] = answers
             if task["id"] in ballots.gold:
                 self.gold_annotations.add(task["id"])
@@ -152,8 +164,11 @@ class Evidence:
                 self._model[name][task["id"]] = ballots.read(theirs[-1]["result"], task["data"]), theirs[-1]["score"]
         annotated = any(not annotation["skipped"] for annotation in task["annotations"])
         strays = self._check_annotations(task) if annotated else set()
+        if len(voters) > 1 or any(task["id"] in ballots.gold for ballots in self.ballots.values()):
+            self.compared.update(voters)
+        lone = next(iter(voters)) if len(voters) == 1 else None
         self.briefs[task["id"]] = Brief(
-            task["created_at"], task["data"], digest(task["data"]), annotated, len(voters), bool(strays), insisted
+            task["created_at"], task["data"], digest(task["data"]), annotated, len(voters), bool(strays), insisted, lone
         )
 
     def _apply_decision(self, task: Task, ballots: Ballots) -> None:

@@ -12,6 +12,8 @@ from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline.context import Run
 from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.fit_record import ControlFit, FitSummary, LearnedControl, LearnedFit
+from label_studio_dav.pipeline.forecasts import forecasts
+from label_studio_dav.pipeline.newcomers import proven_annotators
 from label_studio_dav.pipeline.outcomes import outcome, stored_domain_vote, verdicts
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.pipeline.state import digest
@@ -73,7 +75,8 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
             meanwhile()
     evidence, results, summary, started = fitting.result()
     state.fit.inputs = ""  # until all outcomes are of one fit again
-    run.save()
+    evidence.proven = proven_annotators(run, evidence.compared)
+    run.save(proven=sorted(evidence.proven))
     found = _verdicts(evidence, results)
     for part in batches(list(evidence.briefs)):
         touched = set(run.touched)
@@ -151,6 +154,8 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
         else:
             notes += [note for note in result.notes if note not in content.notes]
             summary.controls[question.name] = ControlFit.of(kind, result, notes)
+    summary.annotations = run.stored.tasks.totals()[2]
+    summary.forecasts = forecasts(results.values(), run.state, len(evidence.briefs))
     return evidence, results, summary, started
 
 

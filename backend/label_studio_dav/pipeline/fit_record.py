@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from label_studio_dav.answers.result import Result
+from label_studio_dav.consensus.core.forecast import Forecast
 from label_studio_dav.store import ProjectStore
 
 
@@ -28,7 +29,6 @@ class ControlFit(BaseModel):
     Attributes:
         method: None if the control could not be fitted; `notes` then says why.
         accuracy: That of a vote taken at random.
-        threshold: The confidence from which a label is settled.
         prefills: By annotator, for those who were shown any.
         models: The rows of `Result.models`.
     """
@@ -40,8 +40,6 @@ class ControlFit(BaseModel):
     tolerance: float = 0
     accuracy: float | None = None
     domain_accuracy: float | None = None
-    n_classes: int | None = None
-    threshold: float = 1
     prefills: dict[str, PrefillUse] = {}
     models: list[dict[str, Any]] = []
 
@@ -61,8 +59,6 @@ class ControlFit(BaseModel):
             tolerance=result.tolerance,
             accuracy=rated["votes"] @ rated["accuracy"] / votes if votes else None,
             domain_accuracy=result.learned.get("domain", {}).get("accuracy"),
-            n_classes=len(result.learned.get("classes", ())) or None,
-            threshold=result.learned.get("threshold", 1),
             prefills=use.where(use.notna(), None).to_dict("index"),
             models=models.where(models.notna(), None).to_dict("records"),
         )
@@ -75,6 +71,9 @@ class FitSummary(BaseModel):
     """
 
     controls: dict[str, ControlFit] = {}
+    forecasts: list[Forecast] = []
+    """At the project's own `error_cost` and then at others, as of so many `annotations`."""
+    annotations: int = 0
     notes: list[str] = []
     unreadable: int = 0
     expert_annotations: int = 0

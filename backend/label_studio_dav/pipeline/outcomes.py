@@ -10,6 +10,7 @@ import pandas as pd
 
 from label_studio_dav.answers.result import Result
 from label_studio_dav.pipeline.evidence import Brief, Evidence
+from label_studio_dav.pipeline.needs import with_needs
 from label_studio_dav.pipeline.reviewed import with_review
 from label_studio_dav.pipeline.state import digest
 from label_studio_dav.settings import ProjectSettings
@@ -17,6 +18,7 @@ from label_studio_dav.store.outcomes import Outcome, Verdict
 from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.results import PREFILL, visible_questions, write_result
 
+_COLUMNS = ("confidence", "votes", "status", "source", "priority", "next", "review_priority")
 _MOST_LABELS = 50
 """Of a domain vote on labels that do not exclude each other, only so many of the likeliest are kept."""
 
@@ -30,7 +32,7 @@ def verdicts(evidence: Evidence, question: Question, result: Result) -> dict[int
     """One control's result, by task."""
     answers = question.kind.answers(result)
     labels = result.labels
-    columns = (labels[name].tolist() for name in ("confidence", "votes", "status", "source", "priority"))
+    columns = (labels[name].tolist() for name in _COLUMNS)
     found = {
         task: Verdict(
             answer=answers.get(task),
@@ -39,13 +41,18 @@ def verdicts(evidence: Evidence, question: Question, result: Result) -> dict[int
             status=status,
             source=source if isinstance(source, str) else None,
             priority=priority,
+            next=step,
+            review_priority=worth,
         )
-        for task, confidence, votes, status, source, priority in zip(labels.index.tolist(), *columns, strict=True)
+        for task, confidence, votes, status, source, priority, step, worth in zip(
+            labels.index.tolist(), *columns, strict=True
+        )
     }
     for task, verdict in found.items():
         by_votes = verdict["source"] in ("single", "consensus") and verdict["answer"] is not None
         if by_votes and evidence.is_contested(task, question.name, verdict["answer"], result.tolerance or 0):
             verdict["status"] = "disputed"
+            verdict["contested"] = True
     if question.kind.incremental:
         for task, shares in _by_class(result.probabilities, 4).items():
             found[task]["probabilities"] = shares
@@ -61,7 +68,7 @@ def verdicts(evidence: Evidence, question: Question, result: Result) -> dict[int
         confidences = result.unreviewed["confidence"].to_dict()
         for task, answer in question.kind.answers(replace(result, labels=result.unreviewed)).items():
             found[task]["unreviewed"] = answer
-            found[task]["unreviewed_confidence"] = confidences[task]  # type: ignore[typeddict-unknown-key]
+            found[task]["unreviewed_confidence"] = confidences[task]
     return found
 
 
@@ -97,6 +104,8 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
         confidence=math.prod(verdict["confidence"] for verdict in answers.values()) if answers else 0.0,
         votes=brief.voters,
         priority=sum(verdict["priority"] for verdict in counted),
+        next="none",
+        review_priority=0,
         content=brief.content,
         prefill=None if by_people else _prefill(evidence, task, brief, found),
         answers=answers,
@@ -104,7 +113,7 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
         review=None,
         decided_at=None,
     )
-    return with_review(evidence, joined)
+    return with_needs(evidence, with_review(evidence, joined), has_blanks=bool(blank))
 
 
 def stored_domain_vote(old: Outcome, name: str) -> dict[str, float] | None:

@@ -1,8 +1,8 @@
 """Which tasks should be open in Label Studio's queue, and for how many more votes.
 
 The stream has no order of ours, so we order it by what we leave open. Tasks short of `min_votes` are always open,
-which also keeps the team working while the backend is down. Doubtful tasks wait, since the model may yet settle
-them for free, and are released by priority once the other work runs low.
+which also keeps the team working while the backend is down. Those on which a further vote is worth its price wait,
+since the model may yet settle them for free, and are released by priority once the other work runs low.
 """
 
 from collections import Counter
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from label_studio_dav.pipeline.state import Stream
+from label_studio_dav.pipeline.state import USUAL_OVERLAP, Stream
 from label_studio_dav.settings import ProjectSettings
 from label_studio_dav.store.overlaps import Own
 
@@ -39,6 +39,7 @@ class Slot(NamedTuple):
     confidence: float | None
     votes: int | None
     priority: float | None
+    next: str | None
     skips_count: bool = False
     """Whether a skip takes up a place in the overlap. See `Stream.skips_count`."""
 
@@ -72,20 +73,45 @@ class Move(NamedTuple):
     is_labeled: bool
 
 
+class Supply(NamedTuple):
+    """The work that is open.
+
+    Attributes:
+        stranded: How many tasks are open, if the team has seen them all and so has no work left, and otherwise 0.
+        low: Whether somebody at work has less than their reserve.
+        exhausted: Whether no task is open that the team could take.
+    """
+
+    stranded: int = 0
+    low: bool = False
+    exhausted: bool = False
+
+
 def steering_moves(
     slots: Sequence[Slot],
     settings: ProjectSettings,
     now: datetime,
     closable: frozenset[int] = frozenset(),
     in_order: bool = False,
+    known: Sequence[int] = (),
+    fixed_overlap: int = USUAL_OVERLAP,
 ) -> list[Move]:
-    """The changes that steer the queue, the most pressing first. `closable` tasks may close on the domain vote."""
+    """The changes that steer the queue, the most pressing first.
+
+    `closable` tasks may close on the domain vote, and `known` ones stay open beside any other work. Unless the
+    settings name a total, every task gets its fewest votes, and the others stop at what `fixed_overlap` would cost.
+    """
+    left = settings.vote_cap(len(slots), fixed_overlap) - sum(slot.annotations for slot in slots)
+    slots = [slot for slot in slots if slot.next != "unknown"]
     wanted = _wanted(slots, settings, now, closable)
-    left = None if settings.total_votes is None else settings.total_votes - sum(slot.annotations for slot in slots)
+    team = _seen(slots).keys()
+    if any(slot.id in wanted and not team <= slot.visitors for slot in slots):
+        wanted |= dict.fromkeys(known, 1)
+    is_short = {slot.id for slot in slots if slot.source != "gold" and (slot.votes or 0) < settings.min_votes}
     for task, count in wanted.items():
-        wanted[task] = count if left is None else max(min(count, left), 0)
-        left = None if left is None else left - wanted[task]
-    if in_order and left is None:
+        wanted[task] = count if task in is_short and settings.total_votes is None else max(min(count, left), 0)
+        left -= wanted[task]
+    if in_order and settings.total_votes is None:
         untouched = [slot for slot in slots if slot.id in wanted and slot.room and not slot.visits]
         wanted |= {slot.id: slot.room for slot in untouched[AHEAD:]}
     changed = [
@@ -95,7 +121,7 @@ def steering_moves(
     ]
     # First open what is shut, then shut what must not be served, then trim the overlap of tasks yet to be served.
     # When the budget is all spoken for, opening comes last, or the team could overspend it meanwhile.
-    changed.sort(key=lambda slot: ((slot.room > 0) != (left == 0), bool(wanted.get(slot.id))))
+    changed.sort(key=lambda slot: ((slot.room > 0) != (left <= 0), bool(wanted.get(slot.id))))
     return [_move(slot, wanted.get(slot.id, 0)) for slot in changed]
 
 
@@ -121,19 +147,15 @@ def rewritten(overlaps: Mapping[int, int], stream: Stream) -> dict[int, Own]:
     return {task: Own(stream.maximum_annotations if task in cohort else 1) for task in overlaps}
 
 
-def supply(slots: Sequence[Slot], moves: Sequence[Move], now: datetime) -> tuple[int, bool]:
-    """What the moves leave the team.
-
-    Returns:
-        How many tasks are open, if the team has seen them all and so has no work left, and otherwise 0.
-        Whether somebody at work has less than their reserve.
-    """
+def supply(slots: Sequence[Slot], moves: Sequence[Move], now: datetime) -> Supply:
+    """What the moves leave the team. Known tasks are no work of their own."""
     shut = {move.task: move.is_labeled for move in moves}
-    left = [slot for slot in slots if not shut.get(slot.id, slot.room == 0)]
+    left = [slot for slot in slots if slot.source != "gold" and not shut.get(slot.id, slot.room == 0)]
     seen = _seen(left)
     team = _visits_since(slots, now - ACTIVE) or {user for slot in slots for user in slot.voters}
     stranded = len(left) if team and all(seen[user] == len(left) for user in team) else 0
-    return stranded, any(len(left) - seen[user] < RESERVE for user in _visits_since(slots, now - AT_WORK))
+    is_low = any(len(left) - seen[user] < RESERVE for user in _visits_since(slots, now - AT_WORK))
+    return Supply(stranded, is_low, exhausted=stranded == len(left))
 
 
 def _move(slot: Slot, room: int) -> Move:
@@ -163,7 +185,7 @@ def _wanted(
     spare = [slot for slot in ranked if slot.id not in wanted]
     for slot in _second_opinions(slots, spare):
         wanted[slot.id] = 1
-    doubtful = [slot for slot in spare if slot.status != "settled"]
+    doubtful = [slot for slot in spare if slot.next == "vote"]
     # The team's reserve also serves a newcomer, who has seen none of it.
     for slot in doubtful:
         if len(wanted) >= max(RESERVE, min(recent.total(), len(slots) // 4)):

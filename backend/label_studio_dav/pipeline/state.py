@@ -16,6 +16,8 @@ from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio.config import Config, narrowed_config
 from label_studio_dav.studio.history import Arrivals, ConfigHistory
 
+USUAL_OVERLAP = 3
+
 
 class Stream(BaseModel):
     """The settings by which a project's labelling stream serves tasks."""
@@ -162,6 +164,8 @@ class QueueState(BaseModel):
     next_plan_at: float = 0
     moves: int = 0
     """How many tasks wait to be opened or closed."""
+    exhausted: bool = False
+    """Whether steering has no vote left to ask this team for."""
     stranded: int = 0
     """How many tasks are open, if the stream has none of them for anyone on the team."""
 
@@ -202,6 +206,11 @@ class State(BaseModel):
         return narrowed_config(
             self.project.label_config, left_out, frozenset([*self.survey.answered, *settings.methods])
         )
+
+    @property
+    def fixed_overlap(self) -> int:
+        """What steering is set against: the project's own overlap or, if that is 1, the usual one."""
+        return self.project.overlap if self.project.overlap > 1 else USUAL_OVERLAP
 
     @property
     def renamed_controls(self) -> dict[str, str]:

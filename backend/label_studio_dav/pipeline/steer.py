@@ -5,9 +5,10 @@ from collections.abc import Collection
 
 from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.pipeline.context import Run
+from label_studio_dav.pipeline.newcomers import known_tasks
 from label_studio_dav.pipeline.outcomes import is_blind
 from label_studio_dav.pipeline.predictions import LEAK, Write
-from label_studio_dav.pipeline.queue_plan import Move, Slot, restoring_moves, rewritten, steering_moves, supply
+from label_studio_dav.pipeline.queue_plan import Move, Slot, Supply, restoring_moves, rewritten, steering_moves, supply
 from label_studio_dav.pipeline.sync import reread
 from label_studio_dav.pipeline.turns import turns
 from label_studio_dav.pipeline.writes import pending, with_ids, write_task
@@ -60,10 +61,15 @@ def plan(run: Run, steering: bool) -> list[Move]:
     state, queue, stream, started = run.state, run.state.queue, run.state.project.stream, time.monotonic()
     slots = [Slot(*row)._replace(skips_count=stream.skips_count) for row in run.stored.tasks.queue()]
     if steering:
-        moves = steering_moves(slots, state.settings, run.studio.clock, _closable(run, slots), stream.is_in_order)
+        closable, known = _closable(run, slots), known_tasks(run, slots)
+        moves = steering_moves(
+            slots, state.settings, run.studio.clock, closable, stream.is_in_order, known, state.fixed_overlap
+        )
+        if unknown := [slot for slot in slots if slot.next == "unknown"]:  # we cannot tell what these need
+            moves = restoring_moves(unknown, run.stored.own_overlaps.get(), stream) + moves
     else:
         moves = restoring_moves(slots, run.stored.own_overlaps.get(), stream)
-    queue.stranded, queue.low = supply(slots, moves, run.studio.clock) if steering else (0, False)
+    queue.stranded, queue.low, queue.exhausted = supply(slots, moves, run.studio.clock) if steering else Supply()
     queue.steering = steering
     queue.steered = True
     queue.stale = False

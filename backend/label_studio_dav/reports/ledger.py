@@ -5,49 +5,67 @@ from typing import Any
 
 import numpy as np
 
-from label_studio_dav.consensus.core.forecast import votes_to_settle
-from label_studio_dav.pipeline.fit_record import ControlFit, FitSummary
+from label_studio_dav.consensus.core.forecast import Forecast
+from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.state import State
+from label_studio_dav.plurals import count, percent
 from label_studio_dav.store import ProjectStore
 
-USUAL_OVERLAP = 3
-"""What a project is compared with if its own overlap is 1."""
+_OUTLOOK = ("error_cost", "votes", "capped", "gain", "reviews")
 
 
 def project_ledger(stored: ProjectStore, state: State, census: list[Any] | None = None) -> dict[str, Any]:
     """The ledger in answers by people, where a review counts as one, and under `money` at their prices.
 
     In both, `spent` + `reviews` = `total`, and `total` + `unfinished` + `saved` = `fixed_total`. `unfinished` is what
-    the fixed overlap would yet spend on the tasks that are not settled. So every annotation is paid for, whether or not
-    it counts. Under `advise`, `saved` is what steering would save by closing the settled tasks now. `forecast` is what
-    settling the rest should take, with today's model.
+    the fixed overlap would yet spend on the tasks that need a vote. So every annotation is paid for, whether or not
+    it counts. Under `advise`, `saved` is what steering would save by closing the other tasks now. `forecast` is what
+    the votes that are still worth buying should come to, and `outlook` has the same at other costs of a wrong label.
     """
     census = stored.outcomes.census() if census is None else census
-    settings, fixed = state.settings, state.project.overlap if state.project.overlap > 1 else USUAL_OVERLAP
+    settings, fixed = state.settings, state.fixed_overlap
     tasks, votes, confidence = (np.array([getattr(r, n) for r in census]) for n in ("tasks", "votes", "confidence"))
-    settled = np.array([row.status == "settled" for row in census], bool)
-    least = np.where(settled & ((confidence >= 1) | settings.close_on_model), 0, settings.min_votes - votes).clip(0)
-    done = settled & (least == 0)
+    enough = np.array([row.next in ("none", "review") for row in census], bool)
+    least = np.where(enough & ((confidence >= 1) | settings.close_on_model), 0, settings.min_votes - votes).clip(0)
+    done = enough & (least == 0)
     fit = FitSummary.load(stored)
-    more = np.zeros(len(census))
-    more[~done] = _forecast(state, fit.controls, confidence[~done], np.maximum(least, ~settled)[~done], votes[~done])
     annotations = stored.tasks.totals()[2]
     by_experts = min(fit.expert_annotations, annotations)
     decided, audits = stored.reviews.count_decisions()
     in_votes = {
         "spent": annotations - by_experts,
         "unfinished": int((tasks * (fixed - votes).clip(0))[~done].sum()),
-        "forecast": round(float((tasks * more).sum())),
+        "forecast": _still_to_buy(fit, annotations),
         "fixed_total": fixed * int(tasks.sum()),
     }
     in_reviews = {"audits": audits, "decisions": decided - audits + by_experts + fit.expert_corrections}
     money = None
     if (price := settings.price_per_vote) is not None:
         review_price = price if settings.price_per_review is None else settings.price_per_review
-        priced = {name: round(count * price, 2) for name, count in in_votes.items()}
-        priced |= {name: round(count * review_price, 2) for name, count in in_reviews.items()}
+        priced = {name: round(number * price, 2) for name, number in in_votes.items()}
+        priced |= {name: round(number * review_price, 2) for name, number in in_reviews.items()}
         money = {name: round(amount, 2) for name, amount in _with_sums(priced).items()}
-    return {"budget": settings.budget, "fixed_overlap": fixed, **_with_sums(in_votes | in_reviews), "money": money}
+    outlook = [{name: getattr(forecast, name) for name in _OUTLOOK} for forecast in fit.forecasts]
+    figures = _with_sums(in_votes | in_reviews)
+    return {
+        "advice": _advice(fit.forecasts[0], settings.target_accuracy) if fit.forecasts and annotations else "",
+        "outlook": outlook,
+        "budget": settings.budget,
+        "fixed_overlap": fixed,
+        **figures,
+        "money": money,
+    }
+
+
+def _advice(own: Forecast, target: float) -> str:
+    """Whether the votes that are worth buying will reach the target, and what would. Blank where nothing backs that."""
+    goal = percent(target, 1).replace(".0%", "%")
+    if own.reaches_target:
+        return f"Going by the audit, that should reach {goal}." if own.audited else ""
+    remedy = f"Reviewing about {count(own.reviews, 'task')} would"
+    if own.enough_error_cost is not None:
+        remedy += f", and so would the further votes of `error_cost={own.enough_error_cost:g}`"
+    return f"{'These votes' if own.enough_error_cost else 'Votes alone'} are unlikely to reach {goal}. {remedy}."
 
 
 def _with_sums(figures: Mapping[str, float]) -> dict[str, float]:
@@ -62,18 +80,5 @@ def _with_sums(figures: Mapping[str, float]) -> dict[str, float]:
     }
 
 
-def _forecast(
-    state: State, controls: dict[str, ControlFit], confidence: np.ndarray, least: np.ndarray, votes: np.ndarray
-) -> np.ndarray:
-    """The control on which annotators are least accurate stands for the task."""
-    settings = state.settings
-    hardest = min(controls.values(), key=lambda control: control.accuracy or 1, default=ControlFit(kind="choice"))
-    return votes_to_settle(
-        confidence,
-        least,
-        (settings.max_votes - votes).clip(0),
-        accuracy=hardest.accuracy or 0.8,
-        classes=hardest.n_classes or 4,
-        threshold=min(hardest.threshold, settings.target_accuracy),
-        random=np.random.default_rng(0),
-    )
+def _still_to_buy(fit: FitSummary, annotations: int) -> int:
+    return max(fit.forecasts[0].votes - max(annotations - fit.annotations, 0), 0) if fit.forecasts else 0

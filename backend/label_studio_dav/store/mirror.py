@@ -89,7 +89,7 @@ class Mirror:
         `visits` holds a [user, time, skipped] for each annotation.
         """
         own = (tasks.c[name] for name in ("id", "annotations", "overlap", "is_labeled", "visits", "dirty"))
-        theirs = (outcomes.c[name] for name in ("status", "source", "confidence", "votes", "priority"))
+        theirs = (outcomes.c[name] for name in ("status", "source", "confidence", "votes", "priority", "next"))
         joined = tasks.outerjoin(outcomes, and_(outcomes.c.project == tasks.c.project, outcomes.c.task == tasks.c.id))
         query = select(*own, *theirs).select_from(joined).where(self._mine).order_by(tasks.c.id)
         with self._database.reading() as connection:

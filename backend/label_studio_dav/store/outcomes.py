@@ -14,6 +14,7 @@ class Verdict(TypedDict):
     """The consensus on one control of one task, with the columns of `Result.labels`.
 
     Attributes:
+        contested: Whether a vote speaks against the answer that more votes cannot overrule.
         probabilities: By class, without the negligible ones.
         domain: The domain vote by class.
         model: The domain vote's own answer and its calibrated confidence.
@@ -28,11 +29,15 @@ class Verdict(TypedDict):
     status: str
     source: str | None
     priority: float
+    next: str
+    review_priority: float
+    contested: NotRequired[bool]
     probabilities: NotRequired[dict[str, float]]
     domain: NotRequired[dict[str, float]]
     model: NotRequired[tuple[Any, float]]
     unchecked: NotRequired[float]
     unreviewed: NotRequired[Any]
+    unreviewed_confidence: NotRequired[float]
     rejected: NotRequired[bool]
 
 
@@ -41,6 +46,7 @@ class Outcome(TypedDict):
 
     Attributes:
         source: None for a task with no answer at all, and `model` for one without votes or gold.
+        next: `vote`, `review` or `none`; or `unknown` for a task with results that no control claims.
         content: A digest of the data that the domain vote was cast on.
         prefill: The `result` and `score` to offer in the labelling stream.
         answers: By control. Those that the other answers hide are left out.
@@ -56,6 +62,8 @@ class Outcome(TypedDict):
     confidence: float
     votes: int
     priority: float
+    next: str
+    review_priority: float
     content: str
     prefill: dict[str, Any] | None
     answers: dict[str, Verdict]
@@ -67,7 +75,7 @@ class Outcome(TypedDict):
 class Outcomes:
     """One project's outcomes."""
 
-    SUMMARY = ("task", "created_at", "status", "source", "confidence", "votes", "is_labeled")
+    SUMMARY = ("task", "created_at", "status", "source", "confidence", "votes", "next", "is_labeled")
 
     def __init__(self, database: Database, project: int) -> None:
         self._database = database
@@ -111,8 +119,8 @@ class Outcomes:
             return {row[0]: row[1] for row in connection.execute(query)}
 
     def census(self) -> list[Any]:
-        """Tasks counted by `status`, `votes` and band of confidence: each row has `tasks` and the mean `confidence`."""
-        keys = (outcomes.c.status, outcomes.c.votes)
+        """Tasks by `status`, `next`, `votes` and band of confidence: each row has `tasks` and the mean `confidence`."""
+        keys = (outcomes.c.status, outcomes.c.next, outcomes.c.votes)
         band = cast(outcomes.c.confidence * 50, Integer).label("band")
         figures = (func.count().label("tasks"), func.avg(outcomes.c.confidence).label("confidence"))
         with self._database.reading() as connection:

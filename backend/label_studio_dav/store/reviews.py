@@ -14,6 +14,7 @@ _POSITIONS = 2**30
 """The uniform sample has positions below this, and the tasks of rare classes have as many above."""
 _REPLACED = ("answers", "decided_at", "decided_by", "blind", "previous")
 """What a later decision on the same task replaces, and its undoing brings back."""
+_NEEDS_REVIEW = or_(outcomes.c.next == "review", outcomes.c.status == "disputed")
 
 
 class Reviews:
@@ -140,16 +141,16 @@ class Reviews:
             return [*connection.execute(decided).one(), connection.scalar(drawn)]
 
     def disputes(self, limit: int, offset: int = 0) -> list[int]:
-        """Tasks with a disputed control, least confident first. Those to audit are left out, to be judged blind."""
-        query = select(outcomes.c.task).where(self._unreviewed(), outcomes.c.status == "disputed")
+        """Disputes, and what votes cannot settle, the most useful first. Those to audit are left out, to be blind."""
+        query = select(outcomes.c.task).where(self._unreviewed(), _NEEDS_REVIEW)
         with self._database.reading() as connection:
-            ordered = query.order_by(outcomes.c.confidence, outcomes.c.task)
+            ordered = query.order_by(outcomes.c.review_priority.desc(), outcomes.c.task)
             return list(connection.scalars(ordered.limit(limit).offset(offset)))
 
     def count_disputes(self) -> int:
         """How many `disputes` there are."""
         with self._database.reading() as connection:
-            query = select(func.count()).where(self._unreviewed(), outcomes.c.status == "disputed")
+            query = select(func.count()).where(self._unreviewed(), _NEEDS_REVIEW)
             return connection.scalar(query) or 0
 
     def rejected(self, limit: int, offset: int = 0) -> list[int]:

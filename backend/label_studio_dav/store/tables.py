@@ -111,7 +111,9 @@ outcomes = Table(
     Column("spare", Json, nullable=False),
     Column("review", String(10)),
     Column("decided_at", Double),
-    Index("outcomes_status", "project", "status", "confidence", "votes", "source", "task"),
+    Column("next", String(10), nullable=False, server_default="none"),
+    Column("review_priority", Double, nullable=False, server_default="0"),
+    Index("outcomes_status", "project", "status", "next", "confidence", "votes", "source", "review_priority", "task"),
 )
 
 # What only we know is keyed by the task's creation time too, since Label Studio reuses ids.
