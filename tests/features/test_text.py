@@ -71,3 +71,13 @@ def test_embeddings_know_meaning_and_ignore_their_neighbours():
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.3
     assert not vectors[3].any()
     assert np.array_equal(text_blocks({"text": texts[:1]}, MemoryCache())[0][-1].matrix[0], vectors[0])
+
+
+def test_a_long_text_is_embedded_passage_by_passage():
+    film, router = ("The film was wonderful. " * 20).ljust(501), "Reset the router and the modem. " * 15
+    blocks, notes = text_blocks({"text": [film, router, film + router]}, MemoryCache())
+    if notes:
+        pytest.skip(notes[0])
+    first, second, both = blocks[-1].matrix
+    mean = len(film) * first + len(router) * second
+    assert both == pytest.approx(mean / np.linalg.norm(mean), abs=1e-4)

@@ -1,6 +1,7 @@
 """Sentence embeddings from an ONNX model on the Hugging Face hub or in a folder."""
 
 import json
+import re
 import threading
 from contextlib import suppress
 from functools import lru_cache
@@ -9,12 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from label_studio_dav.consensus.core.array_ops import group_sum
 from label_studio_dav.errors import DavError
 from label_studio_dav.features.cache import Cache, cached_vectors
 from label_studio_dav.features.hub import files_in, model_folder
 
-MAX_CHARACTERS = 2000
-"""Models read a few hundred tokens. The rest of a longer text still counts through its terms."""
+MAX_BYTES = 2000
+"""Of UTF-8, which follows the number of tokens in any script. The rest of a text still counts through its terms."""
+_PASSAGE = re.compile(rb".{1,500}(?:\s|\Z)|.{1,500}", re.DOTALL)
+"""Sentence models learn from about 128 tokens, and read more at once both slower and worse."""
+_BREAK = "\0"
 _MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _LOADING = threading.Lock()
 
@@ -25,13 +30,22 @@ def embed(texts: list[str], model: str, cache: Cache | None) -> np.ndarray:
     def compute(batch: list[str]) -> np.ndarray:
         with _LOADING:
             encoder = _load(model)
+        passages = [passage for text in batch for passage in text.split(_BREAK)]
+        owner = np.arange(len(batch)).repeat([text.count(_BREAK) + 1 for text in batch])
         # One at a time: a quantised model scales by batch, so a text's vector would depend on its neighbours.
-        return np.array(list(encoder.embed(batch, batch_size=1)))
+        found = np.array(list(encoder.embed(passages, batch_size=1)))
+        sums = group_sum(owner, found * np.array([[len(passage) or 1] for passage in passages]), len(batch))
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
-    clipped = [text[:MAX_CHARACTERS].encode(errors="replace").decode() for text in texts]
-    vectors = np.nan_to_num(cached_vectors(cache, f"text:1:{model}", clipped, compute), copy=False)
+    vectors = np.nan_to_num(cached_vectors(cache, f"text:1:{model}", list(map(_passages, texts)), compute), copy=False)
     vectors[[not text for text in texts]] = 0
     return vectors
+
+
+def _passages(text: str) -> str:
+    """The start of the text, with a `_BREAK` between its passages."""
+    start = text[:MAX_BYTES].replace(_BREAK, " ").encode(errors="replace")[:MAX_BYTES]
+    return _BREAK.join(passage.decode(errors="ignore") for passage in _PASSAGE.findall(start))
 
 
 @lru_cache(maxsize=2)

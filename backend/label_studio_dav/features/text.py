@@ -1,17 +1,16 @@
 """Texts as TF-IDF terms and sentence embeddings, and pairs of texts by how they relate."""
 
-from collections.abc import Iterable
-from functools import lru_cache
-from itertools import chain, combinations, pairwise
+from itertools import combinations
 
 import numpy as np
+from scipy import sparse
 
 from label_studio_dav.consensus.core.features import Block
 from label_studio_dav.errors import DavError
 from label_studio_dav.features.cache import Cache
 from label_studio_dav.features.embedding import embed
 from label_studio_dav.features.pairs import context, relation
-from label_studio_dav.features.terms import count_terms, tf_idf, words
+from label_studio_dav.features.terms import count_phrases, count_terms, tf_idf
 from label_studio_dav.features.vectors import measurement_block
 from label_studio_dav.settings import Environment
 
@@ -25,7 +24,7 @@ def text_blocks(
     """The blocks for these columns of text, and notes. `model` defaults to the environment's."""
     model = model or Environment().text_model
     names = sorted(columns, key=lambda name: (-sum(map(len, columns[name])), name))
-    blocks = [_term_block(f"{name} terms", map(_terms, columns[name])) for name in names]
+    blocks = [_term_block(f"{name} terms", count_phrases(columns[name])) for name in names]
     notes, vectors = [], {}
     if model.lower() != "none":
         try:
@@ -41,23 +40,11 @@ def text_blocks(
         ]
         blocks.append(measurement_block("text relation", np.hstack(measures)))
         rows = zip(*(columns[name] for name in related), strict=True)
-        blocks.append(_term_block("text context", (context(text, mentions) for text, *mentions in rows)))
+        blocks.append(_term_block("text context", count_terms(context(text, mentions) for text, *mentions in rows)))
     return [block for block in blocks if block is not None], notes
 
 
-def _term_block(name: str, documents: Iterable[list[str]]) -> Block | None:
-    weights = tf_idf(count_terms(documents))
+def _term_block(name: str, counts: sparse.csr_array) -> Block | None:
+    weights = tf_idf(counts)
     shared = weights[:, np.flatnonzero(np.bincount(weights.indices) > 1)]  # a term of one task teaches nothing
     return Block(name, "terms", shared) if shared.nnz else None
-
-
-def _terms(text: str) -> list[str]:
-    found = words(text)
-    return [*chain.from_iterable(map(_pieces, found)), *map(" ".join, pairwise(found))]
-
-
-@lru_cache(maxsize=2**16)
-def _pieces(word: str) -> list[str]:
-    """The word and its runs of four letters, which link inflections, compounds and misspellings."""
-    padded = f"<{word[:30]}>"
-    return [word, *(f"#{padded[start : start + 4]}" for start in range(len(padded) - 3) if len(word) > 2)]
