@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
@@ -83,3 +84,8 @@ def test_settled_labels_claim_no_more_than_the_audit_shows(seed):
     result = aggregate(votes, gold=truth[:100])
     passing = result.unreviewed["confidence"] >= result.learned["threshold"]
     assert is_right(result.unreviewed, truth)[passing].sum() >= 0.95 * passing.sum()
+
+
+def test_a_tiny_project_does_not_echo_its_gold_either():
+    votes = pd.DataFrame({"task": [1, 1, 2, 2, 3, 3], "annotator": list("ababab"), "label": list("cccdcd")})
+    assert aggregate(votes, gold=pd.DataFrame({"task": [1], "label": "d"})).unreviewed["label"].tolist() == ["c"]

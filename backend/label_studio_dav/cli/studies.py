@@ -105,7 +105,7 @@ def simulate(
     overlap: Annotated[int, typer.Option(metavar="N", help="The most votes a task.")] = 6,
     shared: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="With a table: votes that repeat a first impression; by default 0.5."),
+        typer.Option(metavar="SHARE", help="With a table: votes that repeat a first impression; by default 0.4."),
     ] = None,
     alpha0: Annotated[float, typer.Option(metavar="VOTES", help="The weight of the domain vote in `dav`.")] = 1,
     domain_accuracy: Annotated[

@@ -17,7 +17,7 @@ from label_studio_dav.studies.sample import content_of, draw
 
 MAX_TASKS = 5_000
 """The most that the accuracy of an overlap is measured on."""
-USUALLY_SHARED = 0.5
+USUALLY_SHARED = 0.4
 """A value of `shared` at which mistakes are about as correlated as in the median real crowd."""
 _FOREST_TASKS = 2_500
 

@@ -1,6 +1,6 @@
 """What the votes that are still worth buying will cost and gain.
 
-A sample of the tasks is played forward with typical annotators, under the rule that `next` follows. Annotators share
+A sample of the tasks is played forward with annotators of varying skill, under the rule that `next` follows. Annotators share
 mistakes, so each further vote tells less, and the labels gain only a part of what the model comes to believe.
 """
 
@@ -18,7 +18,9 @@ ERROR_COSTS = (4, 6, 9, 13, 18, 25, 35, 50, 100, 200)
 RUNS = 4000
 """How many tasks are played forward. A small project's tasks are played several times each."""
 REALISED = 0.7
-"""The share of a rise in the model's own belief that shows in the labels, as measured on real crowds."""
+"""The share of the gain from independent votes that the labels of real crowds show."""
+_SKILLS = np.array([-1.3, 0, 1.3])
+"""Equally common annotators, in log-odds from the typical one."""
 _MOST_STEPS = 12
 
 
@@ -144,16 +146,21 @@ class Outlook:
         runs = self._runs
         posterior = self.posterior[runs]
         votes = self.votes[runs]
-        confusion = normalise(self.next_vote.confusion)
+        tilted = [self.next_vote.confusion * np.exp(skill * np.eye(posterior.shape[1])) for skill in _SKILLS]
+        confusions = np.array([normalise(confusion) for confusion in tilted])
         truth = _draw(posterior, random)
         worth = [np.where(self.needs_vote[runs], np.inf, self.priority[runs])]
         belief = [row_maxima(posterior)]
+        undiscounted = posterior
         for _ in range(_MOST_STEPS):
+            annotator = random.integers(len(confusions), size=len(runs))
+            likelihood = confusions[annotator, :, _draw(confusions[annotator, truth], random)]
             telling = effective_votes(votes + 1) - effective_votes(votes)
-            posterior = normalise(posterior * confusion.T[_draw(confusion[truth], random)] ** telling[:, None])
+            posterior = normalise(posterior * likelihood ** telling[:, None])
+            undiscounted = normalise(undiscounted * likelihood)
             votes = votes + 1
             worth.append(self.next_vote.worth(posterior, votes))
-            belief.append(row_maxima(posterior))
+            belief.append(undiscounted[np.arange(len(runs)), posterior.argmax(axis=1)])
         return _Paths(np.column_stack(worth), self._accuracy(np.column_stack(belief)))
 
     def _accuracy(self, belief: np.ndarray) -> np.ndarray:

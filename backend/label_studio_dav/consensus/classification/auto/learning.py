@@ -27,7 +27,7 @@ _LEAST_SUBTYPED = 20
 _PRIOR_TASKS = 20  # behind the share of hard tasks, and the accuracy of the prefills
 _PREFILL_ACCURACY = 0.65
 """Where nobody is blind, a good model and people who copy a poor one look much alike. EM starts from the latter."""
-_FORGETTING_STEPS = 3
+_FORGETTING_WORK = 10_000  # votes times steps of EM
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,8 @@ class _Fit:
         self.n_checked = int(np.count_nonzero(votes.per_task + self.is_gold > 1))
         self.checked_share = self.n_checked / max(int(self.voted.sum()), 1)
 
-        sizes = (self.voted | self.is_gold) @ votes.with_gold(normalise(votes.counts())) + 1
+        sizes = np.bincount(votes.label, 1 / votes.per_task[votes.task], votes.n_classes) + 1.0
+        sizes += np.bincount(votes.gold[self.is_gold & ~self.voted], minlength=votes.n_classes)
         self.vote_shares = sizes / sizes.sum()
         annotators = AnnotatorModel.unknown(votes, self.vote_shares)
         prefill_weight = _log_odds(_PREFILL_ACCURACY, votes.n_classes)
@@ -112,7 +113,11 @@ class _Fit:
         return np.tile(prior.astype(np.float32), 2)
 
     def _m_step(self, model: AutoModel, posterior: np.ndarray) -> AutoModel:
-        """Annotators are judged on the clear tasks alone."""
+        model = self._with_annotators(model, posterior)
+        return self._with_prefills(model, posterior) if len(self.votes.prefilled) else model
+
+    def _with_annotators(self, model: AutoModel, posterior: np.ndarray) -> AutoModel:
+        """The M-step for the annotators, who are judged on the clear tasks alone, and for the classes' shares."""
         votes = self.votes
         clear = posterior[:, : votes.n_classes]
         sizes = (self.voted.astype(np.float32) @ posterior).astype(float)
@@ -123,7 +128,7 @@ class _Fit:
             sizes = np.add(*np.split(sizes, 2))
             sizes += min(HYPER.shares_strength, self.n_checked / 4) * self.vote_shares
             model = replace(model, shares=sizes / sizes.sum())
-        return self._with_prefills(model, posterior) if len(votes.prefilled) else model
+        return model
 
     def _with_prefills(self, model: AutoModel, posterior: np.ndarray) -> AutoModel:
         """The M-step for how often prefills are right, and how often each person copies them."""
@@ -180,19 +185,19 @@ class _Fit:
         gold = np.flatnonzero(self.is_gold)
         if not len(gold):
             return None
-        clear = np.hsplit(self._e_step(self.model), 2)[0]
+        # In a small project the gold has moved the other tasks too, and that takes more steps to undo.
+        steps = int(np.clip(_FORGETTING_WORK // max(len(self.votes), 1), 2, HYPER.steps))
         posterior = np.empty((len(gold), self.votes.n_classes))
         for fold in folds(self.keys[gold]):
             rows = gold[fold]
-            others = clear.copy()
-            others[rows] = 0
-            annotators = self.model.annotators
-            expected = annotators.expected_counts(self.votes, others)
-            for _ in range(_FORGETTING_STEPS):
-                annotators = annotators.updated(expected, self.checked_share)
+            model = self.model
+            for _ in range(steps):
+                others = self._e_step(model)
+                others[rows] = 0
+                model = self._with_annotators(model, others)
             votes = self.votes.of_tasks(rows)
             subtypes = self.model.subtypes and self.model.subtypes.without(votes.blind)
-            model = replace(self.model, annotators=annotators, subtypes=subtypes)
+            model = replace(model, subtypes=subtypes)
             posterior[fold] = model.posterior(votes, None if self.domain is None else self.domain[rows])
         return posterior
 
