@@ -24,6 +24,7 @@ MEANINGS = {
     "notes": "Remarks from the latest fit.",
     "controls": "By control name: `kind`, `method`, `alpha0`, `annotator_accuracy`, `domain_accuracy` and `notes`. "
     "The two accuracies are agreement with the consensus, as the fit estimates it.",
+    "llm": "Null while the LLM is off. Else its `model`, the tasks `answered` and `unasked`, `faults` and `notes`.",
     "audit.drawn": "Tasks in the random sample.",
     "audit.reviewed": "Those that have been reviewed.",
     "audit.right": "Those whose label the review confirmed.",
@@ -49,6 +50,7 @@ MEANINGS = {
     "ledger.outlook": "By `error_cost`, this one first: `votes`, `capped`, their `gain`, `reviews` to the target.",
     "ledger.fixed_total": "What the fixed overlap takes in all.",
     "ledger.saved_at_finish": "`fixed_total`, less `total` and `forecast`.",
+    "ledger.llm_tokens": "Tokens that the LLM has used on this project, tries included.",
     "ledger.money": "The same figures at `price_per_vote`, or null.",
     "next_step": "What to do next: its `name`, `stage`, `title` and `reason`, and a `key` if it can be skipped.",
 }

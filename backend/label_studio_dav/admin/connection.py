@@ -116,6 +116,7 @@ def _undo(run: Run, keep_predictions: bool, report_progress: Callable[[str], Non
     sync.forget_tasks(run)
     run.stored.close_requests([request.id for request in run.stored.requests()])
     record_refusal(run.stored, None)
+    run.stored.put(llm=None)  # connecting again sends nothing until the lead says so
 
 
 def _clean_up(run: Run, keep_predictions: bool, report_progress: Callable[[str], None]) -> None:

@@ -77,6 +77,8 @@ def _ledger(ledger: dict[str, Any]) -> Iterator[str]:
         f"An overlap of {ledger['fixed_overlap']} takes {amount('fixed_total', 'vote')}: {amount('total')} spent, "
         f"{amount('unfinished')} more on tasks that need a vote, and {amount('saved')} {saved}."
     )
+    if ledger["llm_tokens"]:
+        yield f"The LLM has used {count(ledger['llm_tokens'], 'token')}."
     yield f"To finish: about {amount('forecast', 'vote')} more. {ledger['advice']}".strip()
 
 

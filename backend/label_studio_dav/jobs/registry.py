@@ -13,6 +13,8 @@ from label_studio_dav.admin import connection
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.cycle import run_pass
 from label_studio_dav.pipeline.evidence import project_tables
+from label_studio_dav.pipeline.llm_asking import ask_tasks, try_prompt
+from label_studio_dav.pipeline.llm_setup import ASKING, TRIAL
 from label_studio_dav.reports.delivery import delivery_report
 from label_studio_dav.reports.export import checked_statuses, export_project
 from label_studio_dav.reports.overview import project_report
@@ -103,5 +105,7 @@ JOBS = {
     "replay": figures(_replay),
     "compare": figures(_compare),
     "export": figures(_export),
+    ASKING: JobType(ask_tasks, retry=True),
+    TRIAL: JobType(try_prompt),
     "delivery": figures(_delivery),
 }

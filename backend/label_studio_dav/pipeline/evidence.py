@@ -1,18 +1,18 @@
 """From mirrored tasks and the team lead's decisions to the tables that `aggregate` takes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers.kind import field_value
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.features import Content, read_content
 from label_studio_dav.pipeline.context import Context
-from label_studio_dav.pipeline.options import fit_options, takes_model
+from label_studio_dav.pipeline.model_votes import ModelVotes
+from label_studio_dav.pipeline.options import fit_options
 from label_studio_dav.pipeline.rules import load_rules
 from label_studio_dav.pipeline.state import State, digest
 from label_studio_dav.plurals import count
@@ -70,10 +70,9 @@ class Evidence:
         self._sample = stored.reviews.sample()
         self._refused: dict[int, set[str]] = {}
         self.gold_annotations: set[int] = set()
-        self._model: dict[str, dict[int, tuple[Any, Any]]] = {
-            question.name: {} for question in self.config.questions if takes_model(question)
-        }
+        self.models = ModelVotes(stored, state, self.ballots)
         for page in pages:
+            self.models.add(page)
             for task in page:
                 self._add(task)
 
@@ -84,7 +83,7 @@ class Evidence:
         return {
             "votes": vote_table(question.kind, ballots.votes),
             "gold": gold_table(question.kind, ballots.gold, random),
-            "domain_votes": self._model_votes(question),
+            "models": self.models.table(question.name),
             **fit_options(self.settings, question),
         }
 
@@ -128,17 +127,23 @@ class Evidence:
         """`tasks` without content."""
         return pd.DataFrame({"task": list(self.briefs)})
 
-    def content(self, context: Context, progress: Callable[[str], None] | None = None) -> Content:
-        """`tasks` with the fields that annotators are shown, or else those that the admin has named."""
+    def content(
+        self, context: Context, progress: Callable[[str], None] | None = None, further: Mapping[int, Any] | None = None
+    ) -> Content:
+        """`tasks` with the fields that annotators are shown, or else those that the admin has named.
+
+        `further` has the data of other tasks to describe with them.
+        """
         shown = self.config.fields
         keys = list(shown) if self.settings.fields is None else self.settings.fields
         if not any(question.kind.uses_content for question in self.config.questions):
             keys = []
         # `task` is the id column, so a field of that name goes by its name in the config.
         names = {key: "$task" if key == "task" else key for key in keys}
-        table = self.ids()
+        tasks = {task: brief.data for task, brief in self.briefs.items()} | dict(further or {})
+        table = pd.DataFrame({"task": list(tasks)})
         for key, name in names.items():
-            table[name] = pd.Series([field_value(brief.data, key) for brief in self.briefs.values()], dtype=object)
+            table[name] = pd.Series([field_value(data, key) for data in tasks.values()], dtype=object)
             if self.settings.fields and self.briefs and table[name].isna().all():
                 raise InputError(f"The setting `fields` names {key!r}, which no task has.")
         types: Any = {name: shown[key] for key, name in names.items() if key in shown}
@@ -150,7 +155,6 @@ class Evidence:
         voters: set[str] = set()
         insisted = {}
         ask_expert = self.settings.on_disagreement == "review"
-        theirs = [p for p in task["predictions"] if p["version"] == self.settings.model_version]
         for name, ballots in self.ballots.items():
             votes = ballots.add(task)
             voters.update(vote.annotator for vote in votes)
@@ -160,8 +164,6 @@ class Evidence:
                 self.gold_annotations.add(task["id"])
             if task["id"] in self._decisions:
                 self._apply_decision(task, ballots)
-            if theirs and name in self._model:
-                self._model[name][task["id"]] = ballots.read(theirs[-1]["result"], task["data"]), theirs[-1]["score"]
         annotated = any(not annotation["skipped"] for annotation in task["annotations"])
         strays = self._check_annotations(task) if annotated else set()
         if len(voters) > 1 or any(task["id"] in ballots.gold for ballots in self.ballots.values()):
@@ -194,17 +196,6 @@ class Evidence:
                 self._starred += 1
         self._unclaimed.update(strays)
         return strays
-
-    def _model_votes(self, question: Question) -> pd.DataFrame | None:
-        """A prediction names one class and perhaps a score. The other classes share what is left."""
-        given = {task: guess for task, guess in self._model.get(question.name, {}).items() if guess[0] is not None}
-        classes = question.kind.classes(question.control) or ()
-        if not given or len(classes) < 2:
-            return None
-        scores = np.array([score if score is not None and 0 < score <= 1 else 0.9 for _, score in given.values()])
-        scores = scores.clip(1.05 / len(classes), 0.999)[:, None]
-        chosen = np.array([[label == option for option in classes] for label, _ in given.values()])
-        return pd.DataFrame(np.where(chosen, scores, (1 - scores) / (len(classes) - 1)), list(given), list(classes))
 
 
 def find_question(state: State, control: str | None) -> Question:

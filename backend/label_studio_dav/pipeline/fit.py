@@ -4,12 +4,15 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from importlib.metadata import version
 
 from label_studio_dav.aggregation import aggregate
 from label_studio_dav.answers.result import Result
 from label_studio_dav.errors import InputError
+from label_studio_dav.features import Content
 from label_studio_dav.pipeline.context import Run
+from label_studio_dav.pipeline.earlier import EarlierTasks
 from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.fit_record import ControlFit, FitSummary, LearnedControl, LearnedFit
 from label_studio_dav.pipeline.forecasts import forecasts
@@ -20,6 +23,7 @@ from label_studio_dav.pipeline.state import digest
 from label_studio_dav.pipeline.survey import update_survey
 from label_studio_dav.store.connection import BATCH, batches
 from label_studio_dav.store.outcomes import Verdict
+from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.tasks import Task
 
 REFIT_SHARE = 0.05
@@ -110,6 +114,7 @@ def apply(run: Run, tasks: list[Task]) -> bool:
     if any(control and not control.learned for control in controls.values()):
         return False
     evidence = Evidence(run.stored, run.state, [tasks])
+    evidence.models.wake_llm(run.context.store)
     earlier = run.stored.outcomes.get(list(evidence.briefs))
     same = {task: old for task, old in earlier.items() if old["content"] == evidence.briefs[task].content}
     results = {}
@@ -137,7 +142,9 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
     began = time.time()
     evidence = Evidence(run.stored, run.state, run.stored.tasks.pages())
     reading = time.time() - began
-    content = evidence.content(run.context, run.tell)
+    evidence.models.wake_llm(run.context.store)
+    earlier = EarlierTasks(run.stored, run.state)
+    content = evidence.content(run.context, run.tell, earlier.data)
     started = time.time() - reading  # embedding aside
     results: dict[str, Result] = {}
     summary = FitSummary(notes=list(content.notes), unreadable=len(content.unreadable))
@@ -148,7 +155,7 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
         kind = question.kind.name
         notes = list(evidence.ballots[question.name].notes())
         try:
-            result = results[question.name] = aggregate(tasks=content, **evidence.arguments(question))
+            result = results[question.name] = _fit_control(evidence, question, content, earlier)
         except InputError as error:
             summary.controls[question.name] = ControlFit(kind=kind, notes=[f"No consensus. {error}", *notes])
         else:
@@ -157,6 +164,19 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
     summary.annotations = run.stored.tasks.totals()[2]
     summary.forecasts = forecasts(results.values(), run.state, len(evidence.briefs))
     return evidence, results, summary, started
+
+
+def _fit_control(evidence: Evidence, question: Question, content: Content, earlier: EarlierTasks) -> Result:
+    """A model's answers that cannot be used, such as masks of another size, do not cost people their consensus."""
+    arguments = evidence.arguments(question)
+    ballots = evidence.ballots[question.name]
+    try:
+        return earlier.fit(arguments, content, ballots)
+    except InputError as error:
+        if arguments["models"] is None:
+            raise
+        result = earlier.fit(arguments | {"models": None}, content, ballots)
+        return replace(result, notes=(f"The models' answers are left out. {error}", *result.notes))
 
 
 def _verdicts(evidence: Evidence, results: dict[str, Result]) -> dict[str, dict[int, Verdict]]:
@@ -175,5 +195,5 @@ def _inputs(run: Run) -> str:
     environment = run.context.environment
     models = [environment.text_model, environment.image_model, environment.media_allow]
     config = [state.project.label_config, state.survey.arrivals, state.survey.answered, state.history.removed]
-    rules = [stored_rules(run.stored, state), state.renamed_controls]
+    rules = [stored_rules(run.stored, state), state.renamed_controls, run.stored.get("llm"), run.stored.get("earlier")]
     return digest([_VERSION, models, config, state.backend.extra_params, rules])

@@ -26,8 +26,8 @@ def fit_options(settings: ProjectSettings, question: Question) -> dict[str, Any]
     }
 
 
-def takes_model(question: Question) -> bool:
-    """Whether another model's predictions can vote on the control."""
+def can_replay(question: Question) -> bool:
+    """Whether the control is a single choice with fixed options."""
     return question.kind.incremental and bool(question.kind.classes(question.control))
 
 
@@ -42,8 +42,6 @@ def checked_settings(extra_params: Any, label_config: str) -> ProjectSettings:
     for name in ("alpha0", "voter"):
         if getattr(settings, name) != "auto" and all(option[name] == "auto" for option in options):
             raise InputError(f"{name} cannot apply: no control of this project is merged with a weighted domain vote.")
-    if settings.model_version and not any(map(takes_model, config.questions)):
-        raise InputError("model_version cannot apply: this project has no single choice with fixed options.")
     return settings
 
 

@@ -16,6 +16,7 @@ from label_studio_dav.reports.annotators import annotator_figures, audited_accur
 from label_studio_dav.reports.coaching import Judged, judged_votes, mistakes, trend
 from label_studio_dav.reports.comparisons import Comparisons
 from label_studio_dav.reports.differences import contrast
+from label_studio_dav.reports.models import audit_records
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.store.connection import batches
 
@@ -57,7 +58,7 @@ def project_report(
             "unknown_labels": ballots.unknown_labels.most_common(50),
             "annotators": [person | _coaching(kind, judged.get(person["id"], [])) for person in people],
         }
-    return {"controls": controls}
+    return {"controls": controls, "models": audit_records(stored, state, evidence.models)}
 
 
 def delivered_answers(stored: ProjectStore, tasks: list[int]) -> tuple[ByTask, ByTask]:

@@ -9,8 +9,10 @@ from label_studio_dav.pipeline.fit_record import ControlFit, FitSummary
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.health import condition, refusal
 from label_studio_dav.reports.ledger import project_ledger
+from label_studio_dav.reports.models import llm_spending, llm_status
 from label_studio_dav.reports.next_step import next_step
 from label_studio_dav.reports.progress import read_progress
+from label_studio_dav.settings import named_versions
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.studio import server_settings
 from label_studio_dav.studio.config import Config
@@ -37,6 +39,8 @@ def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
     behind = unpublished or steering or not state.fit.inputs or stored.tasks.count_dirty()
     now = condition(stored, state, bool(behind))
     warnings = [*_warnings(state), *(stored.get("vote_warnings") or ())] if state.connected else []
+    if state.connected and (llm := llm_status(stored, state)):
+        warnings += llm["notes"]
     if refused := refusal(stored):
         warnings.insert(0, refused)
     if state.connected and (rejected := stored.get("rejected")) and rejected["fits"] == state.fit.count:
@@ -74,8 +78,9 @@ def project_status(stored: ProjectStore) -> dict[str, Any]:
         "unreadable": fit.unreadable,
         "notes": fit.notes,
         "controls": {name: _control(control) for name, control in controls.items()},
+        "llm": llm_status(stored, state),
         "audit": audit,
-        "ledger": project_ledger(stored, state, census),
+        "ledger": project_ledger(stored, state, census) | llm_spending(stored, state),
     }
     return status | {"next_step": asdict(next_step(read_progress(stored, state, status, census, revision(stored))))}
 
@@ -108,9 +113,11 @@ def _warnings(state: State) -> list[str]:
         state.project.model_version, state.project.shows_predictions, state.backend.title, state.settings.prefill
     )
     warnings = ([selection] if selection else []) + config_warnings(state.config)
-    version = state.settings.model_version
-    if version and state.project.versions is not None and version not in state.project.versions:
-        warnings.append(f"No prediction has the version {version!r} any more, so your own model does not vote.")
+    warnings += [
+        f"No prediction has the version {version!r} any more, so your own model does not vote."
+        for version in named_versions(state.settings.model_version)
+        if state.project.versions is not None and version not in state.project.versions
+    ]
     if dropped := state.sync.dropped:
         warnings.append(
             f"Label Studio has dropped the annotations or predictions of an import, from task {dropped[0]} on. Delete "

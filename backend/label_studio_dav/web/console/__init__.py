@@ -12,6 +12,7 @@ from label_studio_dav.web.console import (
     export,
     gold,
     media,
+    models,
     overview,
     pages,
     projects,
@@ -34,7 +35,7 @@ def mount_console(app: Flask, context: Context) -> None:
     pages.prepare(console)
     console.register_blueprint(projects.routes)
     console.register_blueprint(delivery.token_routes)
-    for area in (overview, review, media, annotators, experts, studies, settings, export, delivery, gold):
+    for area in (overview, review, media, annotators, experts, models, studies, settings, export, delivery, gold):
         console.register_blueprint(area.routes, url_prefix=pages.PROJECT)
     app.register_blueprint(console, url_prefix=PATH)
     app.add_url_rule("/", "home", lambda: redirect(url_for("console.projects.index")))

@@ -10,6 +10,7 @@ from label_studio_dav.errors import InputError
 from label_studio_dav.pipeline.rules import stored_rules
 from label_studio_dav.reports.annotators import PARTNERS
 from label_studio_dav.web.console.content import glimpses
+from label_studio_dav.web.console.models import model_table
 from label_studio_dav.web.console.pages import Project, context, done, page_of, project_routes, refused, render
 
 routes = project_routes("annotators")
@@ -31,6 +32,7 @@ def index() -> ResponseReturnValue:
         figures=figures,
         report=report,
         page=page_of(sorted(people, key=lambda person: not person["flags"])),
+        **model_table(project),
         busiest=[person["id"] for person in busiest],
         pairs={(other, one): rest for (one, other), rest in pairs.items()} | pairs,
         exclusions=stored_rules(project.stored, project.state)["exclusions"],

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from label_studio_dav.admin import connection
 from label_studio_dav.errors import DavError
-from label_studio_dav.pipeline.options import takes_model
+from label_studio_dav.pipeline.options import can_replay
 from label_studio_dav.reports.next_step import STAGES
 from label_studio_dav.reports.progress import dismissed_steps, save_dismissed_steps
 from label_studio_dav.reports.status import project_status
@@ -35,7 +35,7 @@ def show() -> ResponseReturnValue:
         figures=figures,
         report=report,
         glimpses=glimpses(project, examples or (report["furthest"] if report else [])),
-        replay=project.figures("replay", question.name) if question and takes_model(question) else None,
+        replay=project.figures("replay", question.name) if question and can_replay(question) else None,
     )
 
 
