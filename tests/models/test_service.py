@@ -2,7 +2,8 @@
 
 import pytest
 
-from label_studio_dav.pipeline import llm_asking
+from label_studio_dav.pipeline import fit, llm_asking
+from label_studio_dav.pipeline.audit import update_audit
 from label_studio_dav.pipeline.audit_sample import draw
 from label_studio_dav.pipeline.context import holding
 from label_studio_dav.pipeline.llm_setup import ASKING
@@ -171,12 +172,17 @@ def test_votes_that_kept_a_pre_annotation_say_nothing_of_its_model(context):
 
 @pytest.mark.parametrize(("reviews", "alone"), [(30, False), (120, True)])
 def test_the_console_says_when_the_audit_proves_a_model(tmp_path, reviews, alone):
-    tasks = [voted(n, ["cat"], predictions=[prediction("net", choice("cat"))]) for n in range(1, 201)]
-    console = Console(tmp_path, tasks, model_version="net", audit_size=0)
+    tasks = [voted(n, ["cat"] * (n % 2), predictions=[prediction("net", choice("cat"))]) for n in range(1, 201)]
+    console = Console(tmp_path, tasks, model_version="net", audit_size=0, close_on_model=True)
     for drawn in draw(console.stored, State.load(console.stored), reviews):
         console.stored.reviews.decide(drawn, BORN, {"label": "cat"}, {"label": "cat"})
     page = words(console.ready("/models"))
     assert f"{reviews} of {reviews} right" in page and ("net could work alone" in page) == alone
+    with holding(console.context, 1) as run:
+        fit.refit(run)
+        update_audit(run)
+    assert project_status(console.stored)["audit"]["backs_model"] == alone
+    assert not alone or all(each["status"] == "settled" for each in outcomes(console).values() if not each["votes"])
 
 
 def test_a_new_project_starts_from_an_earlier_one(tmp_path):

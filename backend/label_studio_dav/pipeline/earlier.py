@@ -50,7 +50,9 @@ class EarlierTasks:
         # No label here is settled on the credit of the earlier ones, nor any before somebody has voted here.
         voted = both.labels.loc[own].query("source in ('single', 'consensus')")["confidence"].to_numpy()
         threshold = settled_threshold(voted, arguments["target_accuracy"], arguments["confidence_floor"])
-        learned = both.learned | {"threshold": max(both.learned["threshold"], threshold if len(voted) else 1.1)}
+        learned: dict[str, Any] = both.learned | {
+            "threshold": max(both.learned["threshold"], threshold if len(voted) else 1.1)
+        }
         if "domain" in learned and not len(voted):
             learned["domain"] = learned["domain"] | {"accuracy": None}
         domain = None if both.domain_votes is None else both.domain_votes.loc[own]
