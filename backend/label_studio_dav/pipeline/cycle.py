@@ -87,7 +87,7 @@ def _answer(run: Run, voted: list[Task]) -> None:
 def _keep_up(run: Run) -> None:
     """While a refit computes, bring new votes to their predictions and keep the queue supplied."""
     if not run.stored.requests():
-        return
+        return _deliver_first_consensus(run)
     run.again()
     seen = len(run.touched)
     take_requests(run)
@@ -98,3 +98,17 @@ def _keep_up(run: Run) -> None:
             _answer(run, fresh)
         if time.time() >= run.state.sync.importing_until:
             steer.steer(run)
+    _deliver_first_consensus(run)
+
+
+def _deliver_first_consensus(run: Run) -> None:
+    """Write the consensus of the votes alone, while the content is being read."""
+    state = run.state
+    if not state.fit.awaits_content or state.publishing.unsure or time.time() < state.sync.importing_until:
+        return
+    try:
+        if state.queue.moves or state.queue.stale:
+            steer.steer(run)
+        publish.publish(run)
+    except StudioError:
+        state.publishing.unsure = True  # so that nothing more is tried before a read has succeeded

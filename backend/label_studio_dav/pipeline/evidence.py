@@ -1,7 +1,7 @@
 """From mirrored tasks and the team lead's decisions to the tables that `aggregate` takes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -55,7 +55,10 @@ class Evidence:
         gold_annotations: The tasks with an annotation that is gold.
     """
 
-    def __init__(self, stored: ProjectStore, state: State, pages: Iterable[list[Task]]) -> None:
+    def __init__(
+        self, stored: ProjectStore, state: State, pages: Iterable[list[Task]], ids: Sequence[int] | None = None
+    ) -> None:
+        """If the `pages` hold only a few tasks, their `ids` spare reading the decisions on all the others."""
         self.config, self.settings = state.config, state.settings
         self._state = state
         self._rules = rules = load_rules(stored, state)
@@ -66,7 +69,7 @@ class Evidence:
         self.expert_work: Counter[str] = Counter()
         self.ballots = {question.name: Ballots(question, rules) for question in self.config.questions}
         self.briefs: dict[int, Brief] = {}
-        self._decisions = stored.reviews.decisions()
+        self._decisions = stored.reviews.decisions(ids)
         self._sample = stored.reviews.sample()
         self._refused: dict[int, set[str]] = {}
         self.gold_annotations: set[int] = set()

@@ -3,14 +3,16 @@
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from importlib.metadata import version
+from threading import Event
+from typing import NamedTuple, TypeVar
 
 from label_studio_dav.aggregation import aggregate
 from label_studio_dav.answers.result import Result
 from label_studio_dav.errors import InputError
-from label_studio_dav.features import Content
+from label_studio_dav.features import Content, read_content
 from label_studio_dav.pipeline.context import Run
 from label_studio_dav.pipeline.earlier import EarlierTasks
 from label_studio_dav.pipeline.evidence import Evidence
@@ -30,32 +32,42 @@ REFIT_SHARE = 0.05
 """The share of the voted tasks that must change before the domain voter and the skills are fitted again."""
 QUIET_SECONDS = 20.0
 """Fewer changes are taken in once the project has been quiet for this long, or for ten times as long as a fit."""
+CONTENT_PATIENCE = 3.0
+"""For how many seconds a project's first consensus waits for the content, before it is made from the votes alone."""
 
+_UNREAD = "The content is still being read. Until it is, the labels come from the votes alone."
 _VERSION = version("label-studio-dav")
 log = logging.getLogger(__name__)
 
 
+_Found = TypeVar("_Found")
 Meanwhile = Callable[[], None] | None
 """Work to do now and then while a refit computes. The tasks that it changes must join `Run.touched`."""
+
+
+class _Fitted(NamedTuple):
+    """Each control's result, their summary, and the seconds that every fit takes again."""
+
+    results: dict[str, Result]
+    summary: FitSummary
+    seconds: float
 
 
 def update(run: Run, meanwhile: Meanwhile = None) -> None:
     """Give every dirty task an outcome that follows its votes, by the latest fit if that can be applied."""
     update_survey(run)
     dirty = run.stored.tasks.dirty(BATCH + 1)
-    if run.state.fit.inputs != _inputs(run):
-        refit(run)
-    elif len(dirty) > BATCH or not apply(run, dirty):
+    if run.state.fit.inputs != _inputs(run) or len(dirty) > BATCH or not apply(run, dirty):
         refit(run, meanwhile)
 
 
 def refit_if_due(run: Run, meanwhile: Meanwhile = None) -> bool:
     """Fit again if enough has changed, but for at most a third of the time."""
     state = run.state
-    if not state.fit.changed:
+    if not (state.fit.changed or state.fit.awaits_content):
         return False
-    if state.fit.changed >= REFIT_SHARE * state.fit.tasks or state.queue.low:  # it may yet open tasks
-        due = (state.fit.finished_at or 0) + 2 * state.fit.seconds
+    if state.fit.changed >= REFIT_SHARE * state.fit.tasks or state.fit.awaits_content or state.queue.low:
+        due = (state.fit.finished_at or 0) + 2 * state.fit.seconds  # where the queue is low, it may yet open tasks
     else:
         due = state.fit.changed_at + max(QUIET_SECONDS, 10 * state.fit.seconds)
     if due > time.time():
@@ -70,14 +82,52 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
     state = run.state
     inputs = _inputs(run)
     changed = run.state.fit.changed
+    is_served = state.fit.inputs == inputs  # whether the latest fit can take in votes meanwhile
     run.touched.clear()
     run.save()
     run.tell("Fitting")
-    with ThreadPoolExecutor(1) as pool:
-        fitting = pool.submit(_fit_all, run)
-        while meanwhile and not wait([fitting], 0.1).done:
+
+    def serve_until_done(job: Future[_Found]) -> _Found:
+        while meanwhile and is_served and not wait([job], 0.1).done:
             meanwhile()
-    evidence, results, summary, started = fitting.result()
+        return job.result()
+
+    with ThreadPoolExecutor(1) as pool:
+        began = time.time()
+        evidence = serve_until_done(pool.submit(Evidence, run.stored, state, run.stored.tasks.pages()))
+        reading = time.time() - began
+        evidence.models.wake_llm(run.context.store)
+        earlier = EarlierTasks(run.stored, state)
+        is_encoding = Event()  # only texts and files report their progress
+
+        def tell(progress: str) -> None:
+            is_encoding.set()
+            run.tell(progress)
+
+        content = pool.submit(evidence.content, run.context, tell, earlier.data)
+        if meanwhile and not state.fit.count and _takes_long(content, is_encoding, CONTENT_PATIENCE + 2 * reading):
+            unread = replace(read_content(evidence.ids()), notes=(_UNREAD,))
+            state.fit.awaits_content = is_served = True
+            _keep(run, evidence, _fit_all(run, evidence, earlier, unread, reading), inputs, None)
+            run.tell("Reading the content")
+        fitted = serve_until_done(pool.submit(lambda: _fit_all(run, evidence, earlier, content.result(), reading)))
+    state.fit.awaits_content = False
+    _keep(run, evidence, fitted, inputs, meanwhile if is_served else None, changed)
+
+
+def _takes_long(content: Future[Content], is_encoding: Event, patience: float) -> bool:
+    """Wait until the content is read, or its texts or files are still being encoded after so many seconds."""
+    while not wait([content], patience).done:
+        if is_encoding.is_set():
+            return True
+    return False
+
+
+def _keep(run: Run, evidence: Evidence, fitted: _Fitted, inputs: str, meanwhile: Meanwhile, changed: int = 0) -> None:
+    """Store a fit and its outcomes. It has taken in so many `changed` tasks for good."""
+    state = run.state
+    results, summary, seconds = fitted
+    started = time.time() - seconds
     state.fit.inputs = ""  # until all outcomes are of one fit again
     evidence.proven = proven_annotators(run, evidence.compared)
     run.save(proven=sorted(evidence.proven))
@@ -113,7 +163,7 @@ def apply(run: Run, tasks: list[Task]) -> bool:
         return False
     if any(control and not control.learned for control in controls.values()):
         return False
-    evidence = Evidence(run.stored, run.state, [tasks])
+    evidence = Evidence(run.stored, run.state, [tasks], [task["id"] for task in tasks])
     evidence.models.wake_llm(run.context.store)
     earlier = run.stored.outcomes.get(list(evidence.briefs))
     same = {task: old for task, old in earlier.items() if old["content"] == evidence.briefs[task].content}
@@ -134,17 +184,8 @@ def apply(run: Run, tasks: list[Task]) -> bool:
     return True
 
 
-def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
-    """The evidence, each control's result, their summary, and when the work began that every fit repeats.
-
-    A control that cannot be fitted is reported, and the others go on.
-    """
-    began = time.time()
-    evidence = Evidence(run.stored, run.state, run.stored.tasks.pages())
-    reading = time.time() - began
-    evidence.models.wake_llm(run.context.store)
-    earlier = EarlierTasks(run.stored, run.state)
-    content = evidence.content(run.context, run.tell, earlier.data)
+def _fit_all(run: Run, evidence: Evidence, earlier: EarlierTasks, content: Content, reading: float) -> _Fitted:
+    """A control that cannot be fitted is reported, and the others go on. The evidence took `reading` seconds."""
     started = time.time() - reading  # embedding aside
     results: dict[str, Result] = {}
     summary = FitSummary(notes=list(content.notes), unreadable=len(content.unreadable))
@@ -163,7 +204,7 @@ def _fit_all(run: Run) -> tuple[Evidence, dict[str, Result], FitSummary, float]:
             summary.controls[question.name] = ControlFit.of(kind, result, notes)
     summary.annotations = run.stored.tasks.totals()[2]
     summary.forecasts = forecasts(results.values(), run.state, len(evidence.briefs))
-    return evidence, results, summary, started
+    return _Fitted(results, summary, time.time() - started)
 
 
 def _fit_control(evidence: Evidence, question: Question, content: Content, earlier: EarlierTasks) -> Result:

@@ -112,6 +112,8 @@ class FitState(BaseModel):
     """How many tasks had votes."""
     count: int = 0
     """How many fits there have been."""
+    awaits_content: bool = False
+    """Whether it was made from the votes alone, since the content took long to read."""
     changed: int = 0
     changed_at: float = 0
 

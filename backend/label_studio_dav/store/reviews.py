@@ -1,7 +1,7 @@
 """What only we know: the reviewers' decisions, and which tasks were drawn for audit."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, and_, delete, exists, func, or_, select, update
@@ -24,21 +24,21 @@ class Reviews:
         self._database = database
         self._project = project
 
-    def decisions(self) -> dict[int, Any]:
-        """By task, oldest first.
+    def decisions(self, among: Sequence[int] | None = None) -> dict[int, Any]:
+        """By task, oldest first; perhaps only those `among` a few tasks.
 
         Each has `answers` by control, the answers `delivered` until then, `decided_at`, the name of whoever it was
         `decided_by`, which is None for the lead, and whether it was made `blind`, in the audit.
         """
         query = select(decisions).where(self._current(decisions)).order_by(decisions.c.decided_at)
+        if among is not None:
+            query = query.where(decisions.c.task.in_(among))
         with self._database.reading() as connection:
             return {row.task: row for row in connection.execute(query)}
 
     def decision(self, task: int) -> Any:
         """One task's entry of `decisions`, or None."""
-        query = select(decisions).where(self._current(decisions), decisions.c.task == task)
-        with self._database.reading() as connection:
-            return connection.execute(query).first()
+        return self.decisions([task]).get(task)
 
     def latest(self, limit: int, offset: int = 0) -> list[Any]:
         """Entries of `decisions`, newest first."""
