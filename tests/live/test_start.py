@@ -99,7 +99,7 @@ def test_from_start_to_delivery(site, studio_python, terminal, page):
     press(page, "Connect")
     overview = page.url
     next_step(page, "Import your tasks")
-    data, labels = planted(24, spread=3)
+    data, labels = planted(12, spread=3)
     truth = dict(zip(project.add(data), labels, strict=True))
     next_step(page, "Get second opinions")
     page.fill("[name=overlap]", "2")
@@ -154,7 +154,7 @@ def test_from_start_to_delivery(site, studio_python, terminal, page):
     assert studio_url in screen
     logs = "".join(log.read_text() for log in (terminal.folder / "data").rglob("*.log"))
     assert not any(secret in screen + logs for secret in (*passwords, site.token))
-    assert "Next: " in terminal.run("status")
+    assert "Next: The labels and their report are ready" in terminal.run("status")
     assert [(each["state"], f":{moved}/" in each["url"]) for each in site.studio.backends(project.id)] == [("CO", True)]
     terminal.run("disconnect", project.id)
     assert project.settings()["maximum_annotations"] == 1

@@ -20,6 +20,7 @@ UNUSUAL = {
     "methods": {"weight": "median"},
     "audit_tolerance": {"weight": 0.5},
     "renamed_controls": {"kind": "label"},
+    "model_version": "detector",
     "total_votes": 12_345_678,
 }
 
@@ -65,6 +66,7 @@ def test_each_kind_of_input_gives_its_value(tmp_path, monkeypatch):
         methods=["label", "glad", "weight", ""],
         audit_tolerance=["weight", "2"],
         renamed_controls=["", "label"],
+        model_version__more="gpt",
         max_votes="7",
         overlap="2",
     )
@@ -77,6 +79,7 @@ def test_each_kind_of_input_gives_its_value(tmp_path, monkeypatch):
         "methods": {"label": "glad"},
         "audit_tolerance": {"weight": 2},
         "renamed_controls": None,
+        "model_version": ["detector", "gpt"],
         "max_votes": 7,
     }
     assert form.saved == (changes, 2)

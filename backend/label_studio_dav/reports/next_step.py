@@ -156,7 +156,9 @@ def _reviewing(now: Progress) -> Iterator[NextStep]:
     if now.to_audit:
         yield _audit(now, "Review")
     if now.to_decide:
-        reason = f"The evidence conflicts on {count(now.to_decide, 'task')}. Your decision is final."
+        reason = (
+            f"The votes do not settle {count(now.to_decide, 'task')}. You see each vote, and your decision is final."
+        )
         yield NextStep("decide", "Review", "Decide what votes cannot", reason, "decide")
     target = _plain(now.target)
     if now.accuracy is None:

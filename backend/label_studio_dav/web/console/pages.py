@@ -93,10 +93,8 @@ class Project:
 
     def link(self, **query: Any) -> str:
         """The project's Data Manager in Label Studio, at a `task` or a `tab`."""
-        environment = context().environment
         place = "&".join(f"{name}={value}" for name, value in query.items())
-        address = (environment.studio_link or environment.studio_url).rstrip("/")
-        return f"{address}/projects/{self.id}/data{'?' * bool(place)}{place}"
+        return f"{context().studio_link}/projects/{self.id}/data{'?' * bool(place)}{place}"
 
     def figures(self, name: str, subject: str = "") -> Figures:
         """A background job that runs when somebody presses its button."""

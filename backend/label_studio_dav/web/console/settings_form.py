@@ -18,12 +18,13 @@ from label_studio_dav.studio.config import Config, parse_config
 
 GROUPS = {
     "Quality": ("target_accuracy", "audit_size"),
-    "Spending": ("budget", "min_votes", "max_votes", "total_votes", "price_per_vote", "price_per_review"),
-    "Prefill": ("prefill",),
+    "Labelling": ("budget", "on_disagreement", "known_tasks", "prefill"),
+    "Cost": ("total_votes", "price_per_vote", "price_per_review"),
 }
 ADVANCED = {
-    "Methods": ("method", "methods", "voter", "fields", "model_version", "model_versions"),
-    "Settling and closing": ("confidence_floor", "error_cost", "close_on_model", "audit_tolerance"),
+    "Methods": ("method", "methods", "voter", "fields", "model_version"),
+    "Steering in detail": ("min_votes", "max_votes", "error_cost", "close_on_model"),
+    "Quality in detail": ("confidence_floor", "audit_tolerance"),
     "Prefill in detail": ("prefill_confidence", "blind_share"),
     "What counts": ("ground_truth", "leave_out", "renamed_controls"),
 }
@@ -31,8 +32,20 @@ ADVANCED = {
 PERCENTAGES = ("target_accuracy", "confidence_floor", "prefill_confidence", "blind_share")
 _WORDS = {
     "budget": {"advise": "Fixed overlap", "steer": "Steering"},
+    "on_disagreement": {"vote": "Ask another annotator", "review": "Ask the expert"},
     "ground_truth": {"ignore": "None", "marked": "Marked by a person", "all": "All"},
 }
+_ABOUT = {
+    "budget": "Steering closes a task once its label is settled, and sends a doubtful one to another person.",
+    "on_disagreement": "Another annotator is asked only while that is worth it. The expert answers under Review.",
+    "methods": "Exceptions to the method above.",
+    "model_version": "Other models with predictions here. Each votes and prefills, with the weight that it earns.",
+    "audit_tolerance": "How far a right answer may lie from the expert's: in its units for a number, and else as a "
+    "share of its words, labels or regions, from 0 to 1.",
+    "ground_truth": "Which flagged annotations are gold. Label Studio flags imported ones by itself.",
+    "renamed_controls": "An old name in annotations, and the control that it means now.",
+}
+"""In place of the descriptions that show how to write a value in JSON."""
 _SCHEMA = ProjectSettings.model_json_schema()["properties"]
 
 
@@ -52,7 +65,7 @@ class Input:
     @property
     def description(self) -> str:
         """What it does."""
-        return str(_SCHEMA[self.name]["description"])
+        return _ABOUT.get(self.name) or _SCHEMA[self.name]["description"].replace("Under `steer`", "With steering")
 
     def entries(self, value: Any) -> list[str]:
         """A value as the form holds it."""
@@ -123,7 +136,7 @@ class ListInput(Input):
     shape = "list"
 
     def entries(self, value: Any) -> list[str]:
-        return sorted(value or ())
+        return [value] if isinstance(value, str) else sorted(value or ())
 
     def sent(self, form: "MultiDict[str, str]") -> list[str]:
         typed = form.get(f"{self.name}.more", "").split(",")
@@ -172,8 +185,7 @@ def form_inputs(
     special: list[Input] = [
         SelectInput("method", _named(["auto", *(method for each in methods.values() for method in each)])),
         SelectInput("voter", _named(["auto", *VOTERS])),
-        SelectInput("model_version", {"": "None", **_named(versions)}),
-        ListInput("model_versions", _named(versions)),
+        ListInput("model_version", _named(versions)),
         ListInput("fields", _named(data_keys)),
         ListInput("leave_out", _named(controls)),
         ControlsInput("methods", methods),
@@ -198,11 +210,11 @@ def grouped(inputs: dict[str, Input]) -> tuple[dict[str, list[Input]], dict[str,
 
 
 def edited_values(inputs: dict[str, Input], form: "MultiDict[str, str]") -> dict[str, Any]:
-    """The settings whose entries differ from those that the form was served with, in `was.NAME`."""
+    """The settings that were sent, but for those whose entries are what the form was served with, in `was.NAME`."""
     return {
         name: each.value(each.sent(form))
         for name, each in inputs.items()
-        if form.get(f"was.{name}") not in (None, fingerprint(each.sent(form)))
+        if (name in form or f"was.{name}" in form) and form.get(f"was.{name}") != fingerprint(each.sent(form))
     }
 
 
