@@ -76,7 +76,7 @@ class ProjectSettings(BaseModel):
     alpha0: Annotated[float, Field(ge=0, le=1e6)] | Literal["auto"] = Field(
         "auto",
         title="α₀",
-        description="Weight of the domain vote, in votes. A number selects `dav`, and 0 is majority vote.",
+        description="Weight of the model's vote, in votes. A number selects `dav`, and 0 is majority vote.",
     )
     method: str = Field("auto", title="Method", description="How votes are merged, for every control.")
     methods: dict[str, str] = Field(
@@ -92,7 +92,9 @@ class ProjectSettings(BaseModel):
         title="Renamed controls",
         description='Old names in annotations, with the control that each means now, such as `{"tone": "sentiment"}`.',
     )
-    voter: str = Field("auto", title="Domain voter", description="The model of the content that casts the domain vote.")
+    voter: str = Field(
+        "auto", title="Kind of model", description="The model of the content that casts the domain vote."
+    )
     fields: list[str] | None = Field(
         None,
         title="Content fields",
@@ -129,9 +131,13 @@ class ProjectSettings(BaseModel):
         description='By control, how far a right answer may lie from the expert\'s, such as `{"weight": 0.5}`: in its '
         "units for a number, and else as a share of its words, labels or regions.",
     )
-    prefill: bool = Field(True, title="Prefill", description="Offer the domain vote on tasks that have no votes.")
+    prefill: bool = Field(True, title="Prefill", description="Offer the model's answer on tasks that have no votes.")
     prefill_confidence: float = Field(
-        0.8, ge=0, le=1, title="Prefill confidence", description="A domain vote below this is not offered."
+        0.8,
+        ge=0,
+        le=1,
+        title="Prefill confidence",
+        description="An answer that the model is less sure of is not offered.",
     )
     blind_share: float = Field(
         0.2,
@@ -175,7 +181,7 @@ class ProjectSettings(BaseModel):
     )
     close_on_model: bool = Field(
         False,
-        title="Close on the domain vote",
+        title="Close on the model's vote",
         description="Under `steer`, close tasks that nobody has voted on, for as long as the audit backs it.",
     )
     price_per_vote: float | None = Field(

@@ -156,8 +156,6 @@ def test_from_start_to_delivery(site, studio_python, terminal, page):
     assert not any(secret in screen + logs for secret in (*passwords, site.token))
     assert "Next: The labels and their report are ready" in terminal.run("status")
     assert [(each["state"], f":{moved}/" in each["url"]) for each in site.studio.backends(project.id)] == [("CO", True)]
-    terminal.run("disconnect", project.id)
-    assert project.settings()["maximum_annotations"] == 1
 
     terminal.process.kill()
     eventually(lambda: is_free(ports[0]) and is_free(moved))

@@ -18,6 +18,7 @@ def start(
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="The console's port; 9090 at first.")] = None,
     public_url: Annotated[str | None, typer.Option(metavar="URL", help=_PUBLIC)] = None,
     allow_private: Annotated[bool | None, typer.Option("--allow-private/--block-private", help=_PRIVATE)] = None,
+    new_password: Annotated[bool, typer.Option("--new-password", help="Replace the console's password.")] = False,
 ) -> None:
     """Run a Label Studio and the backend together, on this machine only. Their data and these options are kept."""
     from label_studio_dav.demo.label_studio import LOGIN
@@ -35,13 +36,13 @@ def start(
     say = partial(typer.echo, err=True)
     bypass_proxy()
     with cleaning_up() as stack:
-        both = stack.enter_context(running(load_environment(), changes, say))
+        both = stack.enter_context(running(load_environment(), changes, say, new_password))
         is_new = both.is_new()
         typer.echo(f"\nLabel Studio  {both.studio_link}\n  email       {LOGIN}")
         if is_new:
             typer.echo(f"  password    {both.studio.password}")
         typer.echo(f"Console       {both.console_link}")
-        if is_new:
+        if is_new or new_password:
             typer.echo(f"  password    {console_password(both.service.context.store)}")
         typer.echo(
             "\nOpen the console, which says what to do next. To see the passwords, run: label-studio-dav secrets\n"

@@ -84,7 +84,9 @@ class Installation:
 
 
 @contextmanager
-def running(environment: Environment, changes: dict[str, object], say: Say) -> Iterator[Installation]:
+def running(
+    environment: Environment, changes: dict[str, object], say: Say, new_password: bool
+) -> Iterator[Installation]:
     """Start both in the environment's data folder, as last time but for some `changes` to `Started`."""
     folder = environment.data_dir.expanduser().absolute()
     store = Context(environment).store
@@ -113,7 +115,7 @@ def running(environment: Environment, changes: dict[str, object], say: Say) -> I
         stack.enter_context(studio)
         started.studio_token = _current_token(data)
         started.save(folder)
-        console_password(store)  # before `serve` does, which would write it to its log
+        console_password(store, renew=new_password)  # before `serve` does, which would write it to its log
         own = {name.upper(): value for name, value in os.environ.items() if name.upper().startswith("DAV_") and value}
         own["DAV_DATA_DIR"] = str(folder)
         workers = int(environment.redis_url is not None)
