@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from label_studio_dav.consensus.core.array_ops import group_sum, ranges
+from label_studio_dav.consensus.core.array_ops import group_sum, ranges, row_blocks
 
 NONE = -1
 """The code for no label."""
@@ -107,10 +107,25 @@ class Votes:
     def pairs(self) -> "AnnotatorLabels":
         """The (annotator, label) pairs that occur."""
         key = self.annotator * self.n_classes + self.label
-        occurs = np.bincount(key, minlength=self.n_annotators * self.n_classes) > 0
-        annotator, label = np.divmod(np.flatnonzero(occurs), self.n_classes)
-        of_vote = (np.cumsum(occurs) - 1)[key]
+        if len(key) * 10 < self.n_annotators * self.n_classes:
+            keys, of_vote = np.unique(key, return_inverse=True)
+        else:  # the same, without a sort
+            occurs = np.bincount(key, minlength=self.n_annotators * self.n_classes) > 0
+            keys = np.flatnonzero(occurs)
+            of_vote = (np.cumsum(occurs) - 1)[key]
+        annotator, label = np.divmod(keys, self.n_classes)
         return AnnotatorLabels(annotator, label, of_vote, self.indicator(of_vote, len(label)))
+
+    @cached_property
+    def blocks(self) -> list[tuple[slice, "Votes"]]:
+        """The votes on each run of tasks, numbered afresh, so few that a row of classes for each fits in the cache."""
+        width = self.n_classes * -(-len(self) // max(self.n_tasks, 1))
+        found = []
+        for rows in row_blocks(self.n_tasks, width):
+            cast = slice(*np.searchsorted(self.task, [rows.start, rows.stop]))
+            columns = {name: getattr(self, name)[cast] for name in ("annotator", "label", "shown")}
+            found.append((rows, replace(self, task=self.task[cast] - rows.start, gold=self.gold[rows], **columns)))
+        return found
 
     def without_expert(self) -> "Votes":
         """The people's votes alone. `gold` stays."""

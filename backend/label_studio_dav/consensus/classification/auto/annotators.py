@@ -11,6 +11,7 @@ the annotator's habits. Without that, split votes would be put down to some rare
 A vote that began from a prefill is, with probability `copying[a]`, a copy of it, and otherwise the annotator's own.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -110,7 +111,9 @@ class AnnotatorModel:
         It holds on a clear task.
         """
         form = self._form
-        chance = form.leaning[annotator, label][:, None] * form.mistakes.T[label] / form.total[annotator]
+        chance = form.by_label[label]
+        chance *= form.leaning[annotator, label][:, None]
+        chance /= form.total[annotator]
         chance[np.arange(len(label)), label] = form.right[annotator, label]
         if not self.counts.size:
             return chance
@@ -119,12 +122,14 @@ class AnnotatorModel:
 
     def evidence(self, votes: Votes) -> np.ndarray:
         """Tasks by classes: the log-likelihood of the votes."""
-        clear, hard = np.hsplit(self.joint_evidence(votes), 2)
-        return np.logaddexp(clear, hard)
+        return _in_blocks(votes, lambda part: np.logaddexp(*np.hsplit(self._joint_evidence(part, float), 2)))
 
     def joint_evidence(self, votes: Votes, dtype: type = float) -> np.ndarray:
         """The two parts of `evidence`, side by side: with the task being clear, and with it being hard."""
-        scores = votes.own.pairs.single @ log(self._by_difficulty(votes.own)).astype(dtype, copy=False)
+        return _in_blocks(votes, lambda part: self._joint_evidence(part, dtype))
+
+    def _joint_evidence(self, votes: Votes, dtype: type) -> np.ndarray:
+        scores = votes.own.pairs.single @ log(self._by_difficulty(votes.own, dtype))
         if len(kept := votes.unchanged):
             copying = self.copying[kept.pairs.annotator, None]
             scores += kept.pairs.single @ log(copying + (1 - copying) * self._by_difficulty(kept)).astype(dtype)
@@ -143,12 +148,12 @@ class AnnotatorModel:
             copying = copies / (votes.prefilled.per_annotator + _PRIOR_PREFILLS)
         return replace(self, copying=copying)
 
-    def _by_difficulty(self, votes: Votes) -> np.ndarray:
+    def _by_difficulty(self, votes: Votes, dtype: type = float) -> np.ndarray:
         """`likelihood` for the pairs of these votes, twice side by side: on a clear task, and on a hard one."""
         pairs = votes.pairs
-        knowing = self.likelihood(pairs.annotator, pairs.label)
-        guessing = self.habits[pairs.annotator, pairs.label][:, None]
-        return np.hstack([knowing, knowing + HYPER.guessing * (guessing - knowing)])
+        knowing: np.ndarray = self.likelihood(pairs.annotator, pairs.label).astype(dtype, copy=False)
+        guessing: np.ndarray = (HYPER.guessing * self.habits[pairs.annotator, pairs.label]).astype(dtype)
+        return np.hstack([knowing, (1 - HYPER.guessing) * knowing + guessing[:, None]])
 
     def accuracy(self, shares: np.ndarray) -> np.ndarray:
         """How often each annotator's own answer is right, where classes occur in these shares."""
@@ -171,7 +176,7 @@ class AnnotatorModel:
         """`clear` is tasks by classes: the posterior that the task is clear and of that class."""
         own = votes.own.pairs
         if not len(votes.unchanged):
-            return ExpectedCounts(own.annotator, own.label, (own.single.T @ clear).astype(float))
+            return ExpectedCounts(own.annotator, own.label, own.single.T @ clear)
         kept = votes.unchanged.pairs
         examined = own_share(self.copying[kept.annotator, None], self.likelihood(kept.annotator, kept.label))
         return ExpectedCounts(
@@ -188,14 +193,14 @@ class AnnotatorModel:
         """
         annotator, label, counts = expected
         people, size = self.bias.shape
-        seen = group_sum(annotator, counts, people)
+        seen = group_sum(annotator, counts, people).astype(float)
         cell = annotator * size + label
         right = np.bincount(annotator, counts[np.arange(len(label)), label], people)
         said = np.bincount(cell, row_sums(counts), people * size).reshape(people, size)
         model = self._with_skill(seen, right)._with_bias(seen, said)
-        pattern = model._next_pattern(checked * seen, checked * group_sum(label, counts, size).T)
+        pattern = model._next_pattern(checked * seen, checked * group_sum(label, counts, size).T.astype(float))
         counts = group_sum(cell, counts, people * size).reshape(self.counts.shape) if self.counts.size else self.counts
-        return replace(model, pattern=pattern, counts=checked * counts)
+        return replace(model, pattern=pattern, counts=checked * counts.astype(float))
 
     def _with_guesses(self, clear: np.ndarray, habits: np.ndarray) -> np.ndarray:
         return clear + self.hard * HYPER.guessing * (habits - clear)
@@ -249,6 +254,23 @@ class _Form:
     mistakes: np.ndarray
     right: np.ndarray
     total: np.ndarray
+
+    @cached_property
+    def by_label(self) -> np.ndarray:
+        """`mistakes`, laid out as labels by classes."""
+        return np.ascontiguousarray(self.mistakes.T)
+
+
+def _in_blocks(votes: Votes, compute: Callable[[Votes], np.ndarray]) -> np.ndarray:
+    """A row for each task. With many classes, a row for every (annotator, label) pair at once would not fit."""
+    if len(votes.pairs.label) * votes.n_classes <= _MOST_COUNTS:
+        return compute(votes)
+    for rows, part in votes.blocks:
+        block = compute(part)
+        if not rows.start:
+            found = np.empty((votes.n_tasks, block.shape[1]), block.dtype)
+        found[rows] = block
+    return found
 
 
 def saved_rows(saved: list[Any], known: np.ndarray, newcomer: np.ndarray) -> np.ndarray:
