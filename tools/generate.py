@@ -112,11 +112,11 @@ def _endpoints(context: Context) -> Iterator[dict[str, str]]:
 def _tags() -> dict[str, list[str]]:
     """The controls that get a consensus, each with the answer kinds that it can be."""
     found: dict[str, set[str]] = {}
-    for control, shown, attributes in product(CONTROLS.split(), _OBJECTS, _VARIANTS):
+    for control, shown, attributes, per_item in product(CONTROLS.split(), _OBJECTS, _VARIANTS, ("false", "true")):
         view = ElementTree.Element("View")
         for name in "ab":
-            ElementTree.SubElement(view, shown, name=name, value=f"${name}")
-        ElementTree.SubElement(view, control, {"name": "answer", "toName": "a", **attributes})
+            ElementTree.SubElement(view, shown, name=name, value=f"${name}", valueList=f"${name}")
+        ElementTree.SubElement(view, control, {"name": "answer", "toName": "a", "perItem": per_item, **attributes})
         for question in parse_config(ElementTree.tostring(view, "unicode")).questions:
             found.setdefault(control, set()).add(question.kind.name)
     return {control: sorted(kinds) for control, kinds in found.items()}

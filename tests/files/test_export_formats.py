@@ -120,14 +120,18 @@ def test_boxes_on_several_pages_are_not_put_on_one(exported, read, format):
         task["data"] = {"pages": ["a.png", "b.png"]}
         for each in task["annotations"]:
             each["result"] = [item | {"item_index": page} for page, item in enumerate(each["result"])]
-    with pytest.raises(InputError, match="pages"):
-        read(exported(config, tasks, format))
+    if format == "JSON":
+        assert set(read(exported(config, tasks, format)).votes["item_index"].dropna()) == {0, 1}
+    else:
+        with pytest.raises(InputError, match="pages"):
+            read(exported(config, tasks, format))
 
 
 def test_a_config_that_does_not_fit_names_the_cause(exported, save, read):
     config, tasks = project("spans")
     path = exported(config, tasks, "JSON")
-    repeated = config.replace("<View>", '<View><Repeater on="$a">').replace("</View>", "</Repeater></View>")
+    repeated = config.replace("<View>", "<View>" + '<Repeater on="$a">' * 2)
+    repeated = repeated.replace("</View>", "</Repeater></Repeater></View>")
     with pytest.raises(InputError, match="Repeater"):
         read(path, config=save(repeated.replace("answer", "answer_{{idx}}"), "config.xml"))
     with pytest.raises(InputError, match=r"'cat'.*leave out --config"):

@@ -133,12 +133,16 @@ def test_a_rename_that_we_did_not_see_is_reported_until_it_is_mapped(context):
     ("more", "item", "name"),
     [
         ("", {"type": "relation", "from_id": "a", "to_id": "b"}, "relation"),
-        ('<Rating name="stars"/>', {"from_name": "stars", "type": "rating", "value": {"rating": 3}}, "stars"),
+        (
+            '<Text name="second"/><Rating name="stars"/>',
+            {"from_name": "stars", "type": "rating", "value": {"rating": 3}},
+            "stars",
+        ),
         ('<DateTime name="day" toName="item"/>', {"from_name": "day", "value": {"datetime": "2026-01-01"}}, "day"),
         (
-            '<Repeater on="$all"><TextArea name="say_{{idx}}" toName="item"/></Repeater>',
-            {"from_name": "say_0", "type": "textarea", "value": {"text": ["hello"]}},
-            "say_0",
+            '<Repeater on="$all"><DateTime name="day_{{idx}}" toName="item"/></Repeater>',
+            {"from_name": "day_0", "type": "datetime", "value": {"datetime": "2026-01-01"}},
+            "day_{{idx}}",
         ),
     ],
 )

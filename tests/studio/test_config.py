@@ -15,7 +15,7 @@ XML = """
   <View visibleWhen="choice-selected" whenTagName="animal" whenChoiceValue="c">
     <Choices name="coat" toName="photo"><Choice value="tabby"/><Choice value="plain"/></Choices>
   </View>
-  <KeyPointLabels name="nose" toName="photo"><Label value="tip"/></KeyPointLabels>
+  <VectorLabels name="nose" toName="photo"><Label value="tip"/></VectorLabels>
 </View>
 """
 

@@ -180,7 +180,8 @@ _BY_TAG: dict[str, type[AnswerEntry]] = {
 
 def entry_for(question: Question, data: Mapping[str, Any], given: Sequence[Answer] = ()) -> AnswerEntry | None:
     """The fields for a question that draws no regions, unless every answer that it can have is listed anyway."""
-    if question.kind.options(question.control, data) or question.control.tag not in _BY_TAG:
+    kind = question.kind
+    if kind.options(question.control, data) or question.control.tag not in _BY_TAG or not kind.one_row:
         return None
     entry = _BY_TAG[question.control.tag](question, data, given)
     return None if isinstance(entry, OrderEntry) and not entry.untouched["item"] else entry

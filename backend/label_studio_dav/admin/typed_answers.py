@@ -25,6 +25,10 @@ def typed_answer(question: Question, rows: pd.DataFrame, data: Mapping[str, Any]
         InputError: If the control could not have given it on a task with this `data`.
     """
     kind, control = question.kind, question.control
+    if not (kind.one_row or kind.draws):
+        raise InputError(
+            f"{question.name!r} is answered item by item, so its gold must come from a review or an expert."
+        )
     typed: Any = None if kind.draws else rows["label"].iloc[0]
     if kind.draws:
         answer = _regions(question, rows, data, titles)
@@ -93,11 +97,11 @@ def _ranking(question: Question, typed: str, data: Mapping[str, Any]) -> list[st
 
 def _regions(question: Question, rows: pd.DataFrame, data: Mapping[str, Any], titles: Titles) -> Answer:
     kind, control = question.kind, question.control
-    geometry: tuple[str, ...] = getattr(kind, "geometry", ())
+    geometry: tuple[str, ...] = getattr(kind, "parts", ())
     labels = [(path[-1], path[-1]) for path in control.offered(data)]
     regions = []
     for row in kind.tidy(rows, "the file").dropna(subset=geometry[0]).to_dict("records"):
-        region = {name: structure(row[name]) for name in (*geometry, "details", "label") if _is_filled(row.get(name))}
+        region = {name: structure(row[name]) for name in (*geometry, "label") if _is_filled(row.get(name))}
         if "label" not in region and len(labels) != 1:
             raise InputError(f"a region of {question.name!r} has no label.")
         if max(region.get("x2", 0), region.get("y2", 0)) > 100.01:

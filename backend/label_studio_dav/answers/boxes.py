@@ -1,4 +1,4 @@
-"""Labelled rectangles on an image: `RectangleLabels`."""
+"""Labelled rectangles on an image: `RectangleLabels`, or `Rectangle`."""
 
 import math
 from collections.abc import Mapping
@@ -8,17 +8,9 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers.cells import numbers
-from label_studio_dav.answers.kind import Control, Item
-from label_studio_dav.answers.regions import (
-    Drawn,
-    Region,
-    Regions,
-    Shapes,
-    checked_extents,
-    image_size,
-    on_image,
-    on_one_image,
-)
+from label_studio_dav.answers.kind import Control, Item, Region
+from label_studio_dav.answers.region_items import draws_on_image, image_size, on_image
+from label_studio_dav.answers.regions import Drawn, Regions, Shapes, carried, checked_extents
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.regions.detection import Objects
 from label_studio_dav.consensus.regions.matching import iou, match_boxes
@@ -38,7 +30,7 @@ class Boxes(Regions):
     geometry = (*columns, "rotation", "image_width", "image_height")
     methods = ("auto",)
 
-    def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
+    def tidy_geometry(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
         corners = numbers(frame, _CORNERS, table)
         checked_extents(frame, corners, table, "the four corners")
         corners = np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
@@ -59,7 +51,7 @@ class Boxes(Regions):
         return np.hstack([centre - half, centre + half])
 
     def group(self, drawn: Drawn) -> np.ndarray:
-        return match_boxes(drawn.votes, drawn.marks)
+        return match_boxes(drawn.marks)
 
     def shape(self, drawn: Drawn, found: Objects, method: str, state: LearnedState) -> Shapes:
         rows = drawn.rows
@@ -72,25 +64,18 @@ class Boxes(Regions):
             turn = turn.round(4) % 360
             geometry = dict(zip(_CORNERS, corners.round(4).T, strict=True))
             geometry["rotation"] = np.where(turn == 0, np.nan, turn)
-        geometry |= {name: rows[name].to_numpy()[outlines.typical] for name in self.geometry[5:] if name in rows}
+        geometry |= carried(drawn, outlines.typical, *self.geometry[5:])
         return Shapes(geometry, found.real > 0.5, outlines.chance, outlines.tightness)
 
     def handles(self, control: Control) -> bool:
-        return control.tag == "rectanglelabels" and on_one_image(control)
+        return draws_on_image(control, "rectangle")
 
-    def place(self, item: Item) -> Region | None:
+    def place(self, control: Control, item: Item) -> Region | None:
         value = item["value"]
         size = image_size(item)
         turn = round(value.get("rotation") or 0, 4) % 360
         dx, dy = _shift(value["width"], value["height"], turn, size)
-        x = value["x"] + dx
-        y = value["y"] + dy
-        x1, x2 = sorted([x, x + value["width"]])
-        y1, y2 = sorted([y, y + value["height"]])
-        region = {name: round(side, 4) for name, side in zip(_CORNERS, (x1, y1, x2, y2), strict=True)}
-        if not (-1e6 < region["x1"] < region["x2"] < 1e6 and -1e6 < region["y1"] < region["y2"] < 1e6):
-            return None
-        return region | size | ({"rotation": turn} if turn else {})
+        return placed(value["x"] + dx, value["y"] + dy, value["width"], value["height"], turn, size)
 
     def draw(self, control: Control, region: Region, data: Mapping[str, Any]) -> Item:
         width = region["x2"] - region["x1"]
@@ -108,6 +93,16 @@ class Boxes(Regions):
             for side in (first, second)
         )
         return iou(one[:, None], other) >= SAME_BOX
+
+
+def placed(x: float, y: float, width: float, height: float, turn: float, size: Region) -> Region | None:
+    """The region of a box that has its first corner at x, y before it turns about its centre; None if it is empty."""
+    x1, x2 = sorted([x, x + width])
+    y1, y2 = sorted([y, y + height])
+    region = {name: round(side, 4) for name, side in zip(_CORNERS, (x1, y1, x2, y2), strict=True)}
+    if not (-1e6 < region["x1"] < region["x2"] < 1e6 and -1e6 < region["y1"] < region["y2"] < 1e6):
+        return None
+    return region | size | ({"rotation": turn} if turn else {})
 
 
 def _shift(width: float, height: float, turn: float, size: Region) -> tuple[float, float]:

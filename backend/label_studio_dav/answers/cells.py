@@ -57,6 +57,17 @@ def numbers(frame: pd.DataFrame, columns: list[str], table: str) -> np.ndarray:
     return values
 
 
+def indices(frame: pd.DataFrame, column: str, table: str, limit: int) -> np.ndarray:
+    """A column of places in a list, as floats that are NaN where it is blank."""
+    values = numbers(frame, [column], table)[:, 0]
+    if (wrong := (values < 0) | (values % 1 > 0) | (values >= limit)).any():
+        raise InputError(
+            f"Row {frame.index[wrong][0]} of `{table}` has {values[wrong][0]:g} as `{column}`, "
+            f"which must be a whole number from 0 to {limit - 1:,}."
+        )
+    return values
+
+
 def structure(cell: Any) -> Any:
     """A cell as lists and objects, whether it holds those, an array from Parquet or JSON text from a spreadsheet."""
     if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):

@@ -19,6 +19,7 @@ from label_studio_dav.answers.model_fit import fit_with_models
 from label_studio_dav.answers.result import Result
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.consensus.core.learned import LearnedState
+from label_studio_dav.errors import InputError
 
 VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 """Where a config refers to task data."""
@@ -26,6 +27,13 @@ VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 Answer = Any
 Item = dict[str, Any]
 """One entry of an annotation's or a prediction's `result`."""
+Region = dict[str, Any]
+
+ITEM = "item_index"
+"""Which page of a list of images, or which turn of a `Repeater`, an item or a region is about. It counts from 0."""
+MAX_ITEMS = 100_000
+RELATION = "relation"
+"""The `type` of the items that join two regions. They name no control."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,8 @@ class Control:
         conditions: All of these must hold for the control to be shown.
         details: The controls that ask about each region that this one draws.
         sides: The `target` of each object, where `to_name` names several.
+        index_flag: Inside a `Repeater`, what stands for the turn's number in names and attributes.
+        linked: Whether relations between its regions are part of its answer.
     """
 
     name: str
@@ -66,6 +76,8 @@ class Control:
     conditions: tuple[Condition, ...] = ()
     details: tuple["Control", ...] = ()
     sides: tuple[Mapping[str, str], ...] = ()
+    index_flag: str | None = None
+    linked: bool = False
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -75,7 +87,33 @@ class Control:
     @property
     def whole_task(self) -> bool:
         """Whether the control asks about the task, and not about each region or each item of it."""
-        return not (self.flag("perregion") or self.flag("peritem"))
+        return not (self.flag("perregion") or self.flag("peritem") or self.index_flag)
+
+    @property
+    def by_item(self) -> bool:
+        """Whether its answers each have an `ITEM`."""
+        return bool(self.index_flag) or "valuelist" in self.target
+
+    @cached_property
+    def labeller(self) -> "Control | None":
+        """For a bare shape, such as `Rectangle`, the one of its `details` that gives its regions their labels."""
+        return None if self.tag.endswith("labels") else next((d for d in self.details if d.tag == "labels"), None)
+
+    def at(self, index: int | None) -> "Control":
+        """With the options and the target that it has in one turn of its `Repeater`, under the same name."""
+        if index is None or (flag := self.index_flag) is None:
+            return self
+
+        def filled(text: str) -> str:
+            return text.replace(flag, str(int(index)))
+
+        listing = (self.labeller or self).attributes.get("value", "")
+        return replace(
+            self,
+            paths=tuple(tuple(map(filled, path)) for path in self.paths),
+            options_key=next(iter(VARIABLE.findall(filled(listing))), None),
+            target={name: filled(value) for name, value in self.target.items()},
+        )
 
     @cached_property
     def varies(self) -> bool:
@@ -155,6 +193,10 @@ class Kind(ABC):
     def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:
         """The items that make Label Studio's editor show the answer."""
 
+    def links(self, control: Control) -> bool:
+        """Whether relations between the control's regions can be merged."""
+        return False
+
     def classes(self, control: Control) -> tuple[Any, ...] | None:
         """`FitInputs.classes` for the control."""
         return None
@@ -186,6 +228,14 @@ class Kind(ABC):
     def distance(self, first: Answer, second: Answer) -> float:
         """How far apart two answers are: 0 if they are the same, and at most 1 unless the kind has units."""
         return float(first != second)
+
+
+def item_index(item: Item) -> int:
+    """An item's `ITEM`, which the editor always saves."""
+    index = item.get(ITEM)
+    if not (isinstance(index, int) and 0 <= index < MAX_ITEMS):
+        raise InputError(f"they have no `{ITEM}` to say which of the pages they are about, as a JSON export has")
+    return index
 
 
 def field_value(data: Mapping[str, Any], key: str) -> Any:

@@ -1,4 +1,4 @@
-"""Labelled areas of an image: `BrushLabels` and `PolygonLabels`."""
+"""Labelled areas of an image: `BrushLabels` and `PolygonLabels`, or `Brush` and `Polygon`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,8 +10,9 @@ from label_studio_dav.answers import brush
 from label_studio_dav.answers.cells import objects, structure
 from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
-from label_studio_dav.answers.kind import Answer, Control, Item
-from label_studio_dav.answers.regions import Drawn, Region, Regions, Shapes, image_size, on_image, on_one_image
+from label_studio_dav.answers.kind import ITEM, Answer, Control, Item, Region
+from label_studio_dav.answers.region_items import draws_on_image, image_size, on_image
+from label_studio_dav.answers.regions import Drawn, Regions, Shapes, carried
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.regions import pixels, polygons
@@ -34,7 +35,7 @@ class Masks(Regions):
     geometry = ("segmentation", "image_width", "image_height")
     methods = tuple(pixels.METHODS)
 
-    def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
+    def tidy_geometry(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
         cells = objects([None] * len(frame))
         given = frame["segmentation"].to_numpy(object)
         for row in np.flatnonzero(pd.notna(given)):
@@ -46,7 +47,7 @@ class Masks(Regions):
                 ) from None
         # A person's masks of one label on one task are one mask.
         painted = np.flatnonzero([isinstance(cell, dict) for cell in cells])
-        keys = frame[[name for name in ("task", "annotator", "label") if name in frame]].iloc[painted]
+        keys = frame[[name for name in ("task", "annotator", "label", ITEM) if name in frame]].iloc[painted]
         keep = np.ones(len(frame), bool)
         if keys.duplicated().any():
             for rows in keys.groupby(list(keys), dropna=False, sort=False).indices.values():
@@ -55,9 +56,10 @@ class Masks(Regions):
         return frame.assign(segmentation=cells)[keep]
 
     def merge(self, table: VoteTable, inputs: FitInputs, state: LearnedState) -> MergedAnswers:
-        sizes: dict[int, str] = {}
-        for task, cell in zip(table.votes.task[table.vote].tolist(), table.rows["segmentation"], strict=True):
-            if isinstance(cell, dict) and (first := sizes.setdefault(task, _size(cell))) != _size(cell):
+        sizes: dict[Any, str] = {}
+        tasks = table.votes.task[table.vote].tolist()
+        for task, item, cell in zip(tasks, table.column(ITEM), table.rows["segmentation"], strict=True):
+            if isinstance(cell, dict) and (first := sizes.setdefault((task, item or 0), _size(cell))) != _size(cell):
                 raise InputError(f"The masks of task {table.index[task]} differ in size: {first} and {_size(cell)}.")
         return super().merge(table, inputs, state)
 
@@ -70,8 +72,8 @@ class Masks(Regions):
         if len(painted) > 1:
             raise InputError("`segmentation` holds both masks and polygons. Aggregate them apart.")
         if painted == {False}:
-            return match_boxes(drawn.votes, marks)
-        key = drawn.votes.task[marks.vote] * (marks.label.max(initial=0) + 1) + marks.label
+            return match_boxes(marks)
+        key = marks.sheet * (marks.label.max(initial=0) + 1) + marks.label
         return np.unique(key, return_inverse=True)[1]
 
     def shape(self, drawn: Drawn, found: Objects, method: str, state: LearnedState) -> Shapes:
@@ -84,24 +86,27 @@ class Masks(Regions):
         merged = pixels.merge_masks(drawn.votes, drawn.marks, found, masks, method, state)
         parts = zip(merged.typical.tolist(), merged.identical.tolist(), grids, merged.runs, strict=True)
         shapes = objects([cells[mark] if same else grid.segmentation(runs) for mark, same, grid, runs in parts])
-        sizes = {name: drawn.rows[name].to_numpy()[merged.typical] for name in self.geometry[1:] if name in drawn.rows}
+        sizes = carried(drawn, merged.typical, *self.geometry[1:])
         return Shapes(
             {"segmentation": shapes, **sizes}, merged.keep & pd.notna(shapes), merged.chance, merged.tightness
         )
 
     def handles(self, control: Control) -> bool:
-        return control.tag in ("brushlabels", "polygonlabels") and on_one_image(control)
+        return draws_on_image(control, "brush", "polygon")
+
+    def links(self, control: Control) -> bool:
+        return control.tag.startswith("polygon")  # a brush's strokes lose their ids when they become one mask
 
     def read(self, control: Control, items: list[Item], data: Mapping[str, Any]) -> Answer | None:
         regions: Any = super().read(control, items, data)
-        if control.tag == "polygonlabels":
+        if control.tag.startswith("polygon"):
             return regions
         strokes: dict[Any, list[Region]] = {}
         for region in regions:
-            strokes.setdefault(region["label"], []).append(region)
+            strokes.setdefault((region["label"], region.get(ITEM)), []).append(region)
         return [same[0] | {"segmentation": _union([r["segmentation"] for r in same])} for same in strokes.values()]
 
-    def place(self, item: Item) -> Region | None:
+    def place(self, control: Control, item: Item) -> Region | None:
         if "points" in item["value"]:
             points = _segmentation(item["value"]["points"])
             return points and {"segmentation": points, **image_size(item)}
@@ -130,7 +135,7 @@ class Masks(Regions):
 
     def order(self, region: Region) -> tuple[Any, ...]:
         cell = region["segmentation"]
-        return str(region["label"]), cell["runs"] if isinstance(cell, dict) else cell
+        return region.get(ITEM, 0), str(region["label"]), cell["runs"] if isinstance(cell, dict) else cell
 
 
 def to_array(segmentation: Mapping[str, Any]) -> np.ndarray:

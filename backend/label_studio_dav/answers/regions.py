@@ -1,24 +1,26 @@
 """What spans, boxes and masks share. An answer is a list of regions, and an empty one says "nothing here".
 
 A region is an object with a `label`, the kind's own geometry and, where per-region controls were answered, `details`:
-the value of each by the control's name.
+the value of each by the control's name. It may also have an `item_index`, and `links` to other regions.
 """
 
 import json
 from abc import abstractmethod
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.cells import code, json_names, objects, structure
+from label_studio_dav.answers.cells import code, indices, json_names, objects, structure
 from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
-from label_studio_dav.answers.kind import Answer, Control, Item, Kind
+from label_studio_dav.answers.kind import ITEM, MAX_ITEMS, Answer, Control, Item, Kind, Region
+from label_studio_dav.answers.links import attach, resolved, same_links
+from label_studio_dav.answers.region_items import read_regions, write_regions
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.core.plurality import elect
@@ -26,15 +28,13 @@ from label_studio_dav.consensus.core.votes import Votes
 from label_studio_dav.consensus.core.whole_answers import SLACK
 from label_studio_dav.consensus.regions.confidence import annotator_rates, judge_regions
 from label_studio_dav.consensus.regions.detection import Objects, detect
+from label_studio_dav.consensus.regions.links import merge_links
 from label_studio_dav.consensus.regions.marks import Marks
-from label_studio_dav.errors import InputError, UnknownLabel
+from label_studio_dav.errors import InputError
 
 MAX_REGIONS = 20_000
 """On one task, from all its annotators together."""
-MAX_DRAWN = 2_500
-"""In one annotation."""
-
-Region = dict[str, Any]
+_WHOLE = (ITEM, "start_offset", "end_offset", "frames")
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,20 @@ class Regions(Kind):
     geometry: ClassVar[tuple[str, ...]]
     """The columns that place a region. A row in which the first is blank says "nothing here"."""
 
-    @abstractmethod
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """All that a region can have beside its label."""
+        return (*self.geometry, ITEM, "details", "links")
+
     def tidy(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
         """As in `Kind`, keeping the rows that say "nothing here"."""
+        if ITEM in frame:
+            frame = frame.assign(**{ITEM: indices(frame, ITEM, table, MAX_ITEMS)})
+        return self.tidy_geometry(frame, table)
+
+    @abstractmethod
+    def tidy_geometry(self, frame: pd.DataFrame, table: str) -> pd.DataFrame:
+        """The table with the kind's own columns checked and in one form."""
 
     @abstractmethod
     def bounds(self, rows: pd.DataFrame) -> np.ndarray:
@@ -84,7 +95,7 @@ class Regions(Kind):
         """Where each object lies."""
 
     @abstractmethod
-    def place(self, item: Item) -> Region | None:
+    def place(self, control: Control, item: Item) -> Region | None:
         """The geometry of a result item; None if it covers nothing."""
 
     @abstractmethod
@@ -95,17 +106,31 @@ class Regions(Kind):
     def alike(self, first: list[Region], second: list[Region]) -> np.ndarray:
         """Which regions of one answer lie close enough to which of the other."""
 
+    def prepared(self, drawn: Drawn, state: LearnedState) -> Drawn:
+        """The marks, with whatever of their bounds has to be learned from all of them."""
+        return drawn
+
+    def links(self, control: Control) -> bool:
+        return True
+
     def merge(self, table: VoteTable, inputs: FitInputs, state: LearnedState) -> MergedAnswers:
         drawn, names, details = self._drawn(table, inputs.classes, state)
+        drawn = self.prepared(drawn, state)
         votes = drawn.votes
         found = detect(votes, drawn.marks, self.group(drawn), state)
         shapes = self.shape(drawn, found, inputs.method, state)
         label = drawn.marks.label[found.named.winner]
         chosen, sure = _merge_details(drawn, found, details, label, state)
+        columns = {**shapes.geometry, **carried(drawn, found.first, ITEM), "label": objects(names)[label]}
+        regions = pd.DataFrame({"task": found.task, **columns, "details": objects(chosen)})
+        if ("links" in drawn.rows and drawn.rows["links"].notna().any()) or "links" in state.values:
+            links, linked_right, unseen = self._merge_links(drawn, found, regions, shapes.keep, state.part("links"))
+            regions["links"] = objects(links)
+            sure = sure * linked_right
+            found = replace(found, unseen=1 - (1 - found.unseen) * (1 - unseen))
         right, estimates = judge_regions(votes, drawn.marks, found, shapes.keep, shapes.chance * sure, state)
 
-        columns = {**shapes.geometry, "label": objects(names)[label], "details": objects(chosen)}
-        regions = pd.DataFrame({"task": found.task, **columns, "confidence": right, "votes": np.bincount(found.member)})
+        regions = regions.assign(confidence=right, votes=np.bincount(found.member))
         regions = self._with_gold(regions[shapes.keep], drawn, names, details)
         answers = objects([[] if size else None for size in votes.per_task.tolist()])
         for task, region in zip(regions["task"].tolist(), self._records(regions), strict=True):
@@ -117,48 +142,17 @@ class Regions(Kind):
         return MergedAnswers(answers, estimates, annotator_rates(found, shapes.tightness), extras, tolerance=SLACK)
 
     def read(self, control: Control, items: list[Item], data: Mapping[str, Any]) -> Answer | None:
-        offered = {path[-1] for path in control.offered(data)}
-        regions = []
-        details: dict[Any, dict[str, Any]] = defaultdict(dict)
-        for item in items:
-            if item["from_name"] != control.name:
-                key = "text" if item["type"] == "textarea" else item["type"]
-                if item["value"].get(key) not in (None, []):
-                    details[item.get("id")][item["from_name"]] = item["value"][key]
-        for item in items:
-            if item["from_name"] == control.name and (region := self.place(item)):
-                if extra := details.get(item.get("id", "")):
-                    region["details"] = extra
-                labels = item["value"][control.tag]
-                if strange := [label for label in labels if label not in offered]:
-                    raise UnknownLabel(str(strange[0]))
-                regions += [{**region, "label": label} for label in labels or [None]]
-        if len(regions) > MAX_DRAWN:
-            raise InputError(f"more than {MAX_DRAWN:,} regions")
-        return sorted(regions, key=self.order)
+        return read_regions(self, control, items, data)
 
     def write(self, control: Control, answer: Answer, data: Mapping[str, Any]) -> list[Item]:
-        items: dict[Any, list[Item]] = {}
-        several = control.attributes.get("choice") == "multiple"
-        for number, region in enumerate(answer):
-            item: Item = {**self.draw(control, region, data), "id": number}
-            key = json.dumps(item["value"]) if several else number
-            if key not in items:
-                items[key] = [item | {"value": {**item["value"], control.tag: []}}]
-                for detail in control.details:
-                    if (value := region.get("details", {}).get(detail.name)) is not None:
-                        name = "text" if detail.tag == "textarea" else detail.tag
-                        items[key].append(item | detail.item({**item["value"], name: value}))
-            if region["label"] is not None:
-                items[key][0]["value"][control.tag].append(region["label"])
-        return [item for group in items.values() for item in group]
+        return write_regions(self, control, answer, data)
 
     def rows(self, answer: Answer) -> Iterable[dict[str, Any]]:
         return answer or [dict.fromkeys((*self.columns, "label"))]
 
     def answer_in(self, rows: list[dict[str, Any]]) -> Any:
         regions = [
-            {name: structure(row[name]) for name in (*self.geometry, "details") if row.get(name) is not None}
+            {name: _plain(name, row[name]) for name in self.parts if row.get(name) is not None}
             | {"label": row.get("label")}
             for row in rows
             if row[self.geometry[0]] is not None
@@ -166,22 +160,29 @@ class Regions(Kind):
         return sorted(regions, key=self.order)
 
     def describe(self, answer: Answer) -> str:
-        counts = Counter(str(region["label"] or "region") for region in answer)
+        counts = Counter(str(region["label"] or "region") + on_item(region) for region in answer)
+        counts.update(f"{'/'.join(link['labels']) or 'link'} →" for r in answer for link in r.get("links", ()))
         return ", ".join(f"{count} × {label}" for label, count in sorted(counts.items())) or "nothing"
 
     def distance(self, first: Answer, second: Answer) -> float:
-        """The share of the longer answer's regions that have no match, in place, label and details, in the other."""
+        """The share of the longer answer's regions that have no match, in place and all else, in the other."""
         from scipy.optimize import linear_sum_assignment
 
         if not (first and second):
             return float(bool(first or second))
-        meaning = [json.dumps([r["label"], r.get("details")], sort_keys=True, default=str) for r in first + second]
+        meaning = [
+            json.dumps([region["label"], region.get("details"), region.get(ITEM)], sort_keys=True, default=str)
+            for region in first + second
+        ]
         same = self.alike(first, second) & np.equal.outer(*np.split(code(meaning)[0], [len(first)]))
+        if any("links" in region for region in first + second):
+            for row, column in np.argwhere(same):
+                same[row, column] = same_links(self, first[row], second[column])
         return float(1 - same[linear_sum_assignment(same, maximize=True)].sum() / max(same.shape))
 
     def order(self, region: Region) -> tuple[Any, ...]:
         """What the regions of an answer are sorted by."""
-        return (*(region[name] for name in self.columns if name != "label"), str(region["label"]))
+        return (region.get(ITEM, 0), *(region[name] for name in self.columns if name != "label"), str(region["label"]))
 
     def _drawn(
         self, table: VoteTable, classes: tuple[Any, ...] | None, state: LearnedState
@@ -199,9 +200,11 @@ class Regions(Kind):
             raise InputError(f"A region has the label {strange[0]!r}, which is not one of the classes.")
         label, names = _recoded(label, names, state)
         box = self.bounds(rows)
-        keys = np.column_stack([vote, box, label, np.zeros(len(vote))])
+        item = rows[ITEM].fillna(0).to_numpy(np.int64) if ITEM in rows else np.zeros(len(rows), np.int64)
+        sheet = np.unique(table.votes.task[vote] * MAX_ITEMS + item, return_inverse=True)[1]
+        keys = np.column_stack([vote, item, box, label, np.zeros(len(vote))])
         twins = pd.DataFrame(keys).duplicated(keep=False).to_numpy()  # these may still differ within their bounds
-        whole = rows.loc[twins, [name for name in (*self.geometry, "details") if name in rows]]
+        whole = rows.loc[twins, [name for name in self.parts if name in rows]]
         keys[twins, -1] = code([repr(row) for row in whole.itertuples(index=False)])[0]
         order = np.lexsort(keys.T[::-1])
         order = order[np.diff(keys[order], axis=0, prepend=-1).any(axis=1)]
@@ -211,8 +214,37 @@ class Regions(Kind):
         if not all(cell is None or isinstance(cell, dict) for cell in details):
             raise InputError("`details` must hold an object for each region, with one answer a question.")
         offers = table.offers(len(names), partial(_covered, names))
-        marks = Marks(vote[order], label[order], box[order], table.kept[filled[order]], len(names), offers)
+        marks = Marks(
+            vote[order], label[order], box[order], table.kept[filled[order]], len(names), sheet[order], offers
+        )
         return Drawn(table.with_kept(), rows.iloc[order], marks), names, details
+
+    def _merge_links(
+        self, drawn: Drawn, found: Objects, merged: pd.DataFrame, keep: np.ndarray, state: LearnedState
+    ) -> tuple[list[Any], np.ndarray, np.ndarray]:
+        """Each object's links, the chance that they are right, and each task's chance of one that nobody drew."""
+        cast = self._records(drawn.rows)
+        ends: dict[tuple[int, int], list[str]] = {}
+        starts = np.flatnonzero(np.diff(drawn.marks.vote, prepend=-1)).tolist()
+        try:
+            for start, stop in zip(starts, [*starts[1:], len(cast)], strict=False):
+                for source, target, labels in resolved(self, cast[start:stop]):
+                    if target is None:
+                        raise ValueError
+                    if keep[found.member[[start + source, start + target]]].all():
+                        ends[start + source, start + target] = labels
+        except (KeyError, TypeError, ValueError):
+            raise InputError(
+                "`links` must hold a list of objects, each with its `labels` and, as `to`, another region of that vote."
+            ) from None
+        pairs = np.array(list(ends), np.int64).reshape(-1, 2)
+        names = list(ends.values())
+        links = merge_links(drawn.votes, drawn.marks, found, pairs, code(list(map(repr, names)))[0], state)
+        regions = self._records(merged)
+        for winner in links.winners.tolist():
+            source, target = found.member[pairs[winner]]
+            attach(self, regions[source], regions[target], names[winner])
+        return [region.get("links") for region in regions], links.sure, links.unseen
 
     def _with_gold(self, table: pd.DataFrame, drawn: Drawn, names: list[Any], details: list[Any]) -> pd.DataFrame:
         """The regions sorted by task, with gold as it was given."""
@@ -220,24 +252,45 @@ class Regions(Kind):
         marks = drawn.marks
         if votes.by_expert.any():
             own = votes.by_expert[marks.vote]
-            given = drawn.rows.loc[own, [name for name in self.geometry if name in drawn.rows]].assign(
+            given = drawn.rows.loc[own, [name for name in self.parts if name in drawn.rows]].assign(
                 task=votes.task[marks.vote[own]],
                 label=objects(names)[marks.label[own]],
                 details=objects(details)[own],
                 confidence=1.0,
                 votes=0,
             )
-            given = given.astype({name: dtype for name, dtype in table.dtypes.items() if dtype.kind == "i"})
+            given = given.astype(
+                {name: dtype for name, dtype in table.dtypes.items() if dtype.kind == "i" and name in given}
+            )
             table = pd.concat([table[~table["task"].isin(votes.task[votes.by_expert])], given])
         return table.sort_values("task", kind="stable")
 
     def _records(self, table: pd.DataFrame) -> list[Region]:
-        names = [name for name in (*self.geometry, "details") if name in table]
-        cells = [table[name].astype(object).where(table[name].notna(), None).tolist() for name in ("label", *names)]
+        names = [name for name in self.parts if name in table]
+        table = table.reindex(columns=["label", *names])
+        cells = [column.astype(object).where(column.notna(), None).tolist() for _, column in table.items()]
         return [
-            {name: value for name, value in zip(names, row, strict=True) if value is not None} | {"label": label}
+            {name: _plain(name, value) for name, value in zip(names, row, strict=True) if value is not None}
+            | {"label": label}
             for label, *row in zip(*cells, strict=True)
         ]
+
+
+def _plain(name: str, cell: Any) -> Any:
+    """A region's part as an answer has it, whatever a table has made of it."""
+    if name in _WHOLE:
+        return int(cell)
+    return structure(cell) if name in ("details", "links", "sequence") else cell
+
+
+def carried(drawn: Drawn, marks: np.ndarray, *names: str) -> dict[str, np.ndarray]:
+    """Those of the named columns that the table has, as they are for these marks."""
+    return {name: drawn.rows[name].to_numpy()[marks] for name in names if name in drawn.rows}
+
+
+def on_item(region: Region) -> str:
+    """A few words on which item a region is about, counted from 1, if it is about one."""
+    return f" (item {region[ITEM] + 1})" if ITEM in region else ""
 
 
 def _recoded(label: np.ndarray, names: list[Any], state: LearnedState) -> tuple[np.ndarray, list[Any]]:
@@ -284,23 +337,3 @@ def checked_extents(frame: pd.DataFrame, values: np.ndarray, table: str, columns
             f"Row {frame.index[partly][0]} of `{table}` has only some of {columns}. "
             "Give all of them, or none to say that nothing is there."
         )
-
-
-def image_size(item: Item) -> Region:
-    """The size of the image that an item was drawn on, where it says."""
-    width = item.get("original_width")
-    height = item.get("original_height")
-    return {"image_width": int(width), "image_height": int(height)} if width and height else {}
-
-
-def on_image(control: Control, region: Region, value: dict[str, Any]) -> Item:
-    """A result item on an image."""
-    if "image_width" not in region:
-        return control.item(value)
-    size = {"original_width": int(region["image_width"]), "original_height": int(region["image_height"])}
-    return control.item(value, **size, image_rotation=0)
-
-
-def on_one_image(control: Control) -> bool:
-    """Whether the control draws on a single image."""
-    return control.target.get("tag") == "image" and "valuelist" not in control.target

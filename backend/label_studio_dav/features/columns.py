@@ -1,5 +1,6 @@
 """What each column of the tasks holds, with nested values flattened into columns of their own."""
 
+import base64
 import json
 import numbers
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from label_studio_dav.features.markup import visible_text
 
-ContentType = Literal["text", "html", "table", "image", "audio", "vector"]
+ContentType = Literal["text", "html", "table", "image", "audio", "series", "vector"]
 
 MAX_CATEGORIES = 40
 _MAX_FIELDS = 500  # of one nested column; dictionaries keyed by ids would otherwise give a column a task
@@ -40,12 +41,12 @@ _NO_VALUE = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "unknow
 class Column:
     """One value a task.
 
-    Values are strings for `text` ("" where missing) and tuples of references for `image` and `audio`.
+    Values are strings for `text` ("" where missing) and tuples of references for `image`, `audio` and `series`.
     An `identifier` is a column of codes that are nearly all different, which says nothing about a task.
     """
 
     name: str
-    type: Literal["text", "table", "image", "audio", "vector", "identifier"]
+    type: Literal["text", "table", "image", "audio", "series", "vector", "identifier"]
     values: pd.Series
 
 
@@ -53,6 +54,8 @@ def split_column(name: str, values: pd.Series, declared: ContentType | None = No
     """The plain columns in a column of any values. Without a declared type, the values decide."""
     if declared == "image" or declared == "audio":
         yield Column(name, declared, values.astype(object).map(_references))
+    elif declared == "series":
+        yield Column(name, "series", values.astype(object).map(_series_references))
     elif declared == "vector":
         yield Column(name, "vector", values.astype(object).map(_vector))
     elif is_numeric_dtype(values) or values.dtype.kind in "mM":
@@ -179,6 +182,14 @@ def _words(cell: Any) -> list[str]:
 
 def _references(cell: Any) -> tuple[str, ...]:
     return tuple(filter(None, (str(leaf).strip() for _, leaf in _leaves(cell))))
+
+
+def _series_references(cell: Any) -> tuple[str, ...]:
+    """A series that lies in the task itself becomes a `data:` URI, so that it is read and cached as a file is."""
+    if not (isinstance(cell, dict) or (isinstance(cell, str) and cell.lstrip().startswith("{"))):
+        return _references(cell)
+    text = cell if isinstance(cell, str) else json.dumps(cell, default=lambda column: np.asarray(column).tolist())
+    return (f"data:application/json;base64,{base64.b64encode(text.encode()).decode()}",)
 
 
 def _vector(cell: Any) -> np.ndarray | None:

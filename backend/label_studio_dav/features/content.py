@@ -12,6 +12,7 @@ from label_studio_dav.errors import InputError
 from label_studio_dav.features.cache import Cache
 from label_studio_dav.features.columns import Column, ContentType, split_column
 from label_studio_dav.features.media import Encoder, Fetch, describe_files
+from label_studio_dav.features.series import series_encoder
 from label_studio_dav.features.table import table_block
 from label_studio_dav.features.vectors import stack_vectors, vector_block
 
@@ -81,7 +82,7 @@ def read_content(
     failures: dict[int, str] = {}
     lost: dict[int, str] = {}
     for column in columns:
-        if column.type not in ("image", "audio", "vector"):
+        if column.type not in ("image", "audio", "series", "vector"):
             continue
         block, present, failed = _describe(column, index, fetch, cache, report, notes)
         blocks.append(block)
@@ -125,6 +126,8 @@ def _encoder(kind: str) -> Encoder:
         from label_studio_dav.features.image import image_encoder
 
         return image_encoder()
+    if kind == "series":
+        return series_encoder()
     from label_studio_dav.features.audio import audio_encoder
 
     return audio_encoder()

@@ -227,7 +227,7 @@ def _answers(
         column: table.require(names.get(column, [column]), advice.get(column, f"Kind {kind.name!r} needs it."))
         for column in columns or kind.columns
     }
-    optional = ("label", "details", *getattr(kind, "geometry", ())) if kind.draws else ("shown",)
+    optional = ("label", *getattr(kind, "parts", ())) if kind.draws else ("shown",)
     sources |= {name: found for name in optional if name not in sources and (found := table.find([name]))}
     if kind.columns == ("label",):
         table = with_blanks(table, [sources["label"]], options, notes)

@@ -55,7 +55,7 @@ def merge_exports(exports: Sequence[Export], question: Question, options: ReadOp
     if options.ground_truth not in (choices := get_args(get_type_hints(Rules)["ground_truth"])):
         raise InputError(f"--ground-truth must be one of {', '.join(choices)}.")
     merged = Merged()
-    ballots = Ballots(question, Rules(options.ground_truth))  # type: ignore[arg-type]
+    ballots = Ballots(question, Rules(options.ground_truth, repeated=question.repeated))  # type: ignore[arg-type]
     votes: list[list[Vote]] = [[] for _ in exports]
     flags = 0
     strays: Counter[str] = Counter()
@@ -68,7 +68,8 @@ def merge_exports(exports: Sequence[Export], question: Question, options: ReadOp
         task = _parse(exports[number], key, raw)
         repeated += _repeats(task, separate=options.repeats == "separate")
         votes[number] += ballots.add(task)
-        strays.update(unclaimed([item for each in task["annotations"] for item in each["result"]], question.beside))
+        results = (ballots.rules.today(each["result"]) for each in task["annotations"])
+        strays.update({name for result in results for name in unclaimed(result, question.beside)})
         flags += sum(annotation["ground_truth"] and not annotation["imported"] for annotation in task["annotations"])
     if options.config and ballots.unknown_labels.total() > len(ballots.votes):
         raise InputError(

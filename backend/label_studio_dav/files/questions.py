@@ -5,7 +5,10 @@ from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from label_studio_dav.answers.kind import Control, Item
+from pandas.tseries.api import guess_datetime_format
+
+from label_studio_dav.answers.kind import Control, Item, Kind
+from label_studio_dav.answers.spans import Spans
 from label_studio_dav.errors import InputError
 from label_studio_dav.files.formats.label_studio import objects
 from label_studio_dav.files.options import ReadOptions
@@ -31,13 +34,16 @@ def infer_config(exports: Sequence[Export], kind: str | None) -> Config:
     view = Element("View")
     view.extend(_object(name, about, keys) for name, about in targets.items() if name not in items)
     view.extend(_control(name, found, kind) for name, found in items.items())
+    for name, found in items.items():
+        if found[0].get("type") == "videorectangle":  # its items hold the labels of a control that they do not name
+            view.append(_control(f"{name} labels", [item | {"type": "labels"} for item in found], None))
     try:
         config = parse_config(tostring(view, encoding="unicode"))
     except InputError:
         raise InputError("The controls cannot be told from the annotations. Pass the config with --config.") from None
     # An empty type leaves it to the values: results of a classification do not say what kind of tag showed them.
     fields = [key for key in keys if key in targets or len(keys) == 1]
-    media = {key: shown for key, shown in config.fields.items() if shown in ("image", "audio")}
+    media = {key: shown for key, shown in config.fields.items() if shown in ("image", "audio", "series")}
     return replace(config, fields={key: media.get(key, "") for key in fields})
 
 
@@ -49,7 +55,7 @@ def choose_question(config: Config, options: ReadOptions) -> Question:
     fitting = [
         question
         for question in config.questions
-        if options.control in (None, question.name) and options.kind in (None, question.kind.name)
+        if options.control in (None, question.name) and _is_of(question.kind, options.kind)
     ]
     if len(fitting) == 1:
         return fitting[0]
@@ -63,12 +69,17 @@ def choose_question(config: Config, options: ReadOptions) -> Question:
     raise InputError("The labelling config has no control." if options.config else "There are no annotations.")
 
 
+def _is_of(kind: Kind, name: str | None) -> bool:
+    """Whether a kind is the named one or a form of it, as stretches of audio are `spans`."""
+    return name in (None, kind.name) or (name == "spans" and isinstance(kind, Spans))
+
+
 def why_not_merged(control: Control, options: ReadOptions) -> str:
     """A sentence on a control that no kind of answer handles."""
-    if "{{" in control.name:
-        cause = ", since it is inside a <Repeater>"
-    elif "valuelist" in control.target or control.flag("peritem"):
-        cause = ", since they are about the pages or items of a list (valueList, item_index)"
+    if "{{" in control.name and not control.index_flag:
+        cause = ", since it is inside nested <Repeater> tags, or repeats a list of images"
+    elif control.conditions and not control.whole_task and not control.flag("perregion"):
+        cause = ", since it is shown or hidden item by item"
     elif control.flag("perregion"):
         cause = " alone, since they are about regions (perRegion)"
     elif control.tag == "pairwise" and not options.config:
@@ -99,6 +110,12 @@ def _object(name: str, about: list[tuple[Item, dict[str, Any]]], keys: list[str]
         return Element("Video", name=name, value=shown)
     if seen & {"original_width", "x", "points", "rle"}:
         return Element("Image", name=name, value=shown)
+    if seen & {"instant", "timeserieslabels"}:
+        time = about[0][0]["value"].get("start")
+        pattern = guess_datetime_format(time) if isinstance(time, str) else None
+        return Element("TimeSeries", name=name, value=shown, timeFormat=pattern or "")
+    if "startOffset" in seen and str(about[0][0]["value"].get("start")).isdecimal():
+        return Element("Paragraphs", name=name, value=shown)
     if "startOffset" in seen:
         return Element("HyperText", name=name, value=shown)
     in_seconds = any(isinstance(start := item["value"].get("start"), float) and start % 1 for item, _ in about)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from label_studio_dav.answers.kind import ITEM
 from label_studio_dav.errors import InputError
 from label_studio_dav.files.cells import as_text
 from label_studio_dav.files.options import ReadOptions
@@ -29,11 +30,14 @@ def check_repeats(repeats: int, votes: int, differ: bool, options: ReadOptions, 
 
 
 def without_repeats(votes: pd.DataFrame, column: str, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
-    """A table that has a whole answer a row, in `column`, with one answer a person and task."""
+    """A table that has a whole answer a row, in `column`, with one answer a person and task, or item."""
     task, tasks = votes["task"].factorize()
     annotator, people = votes["annotator"].factorize()
     answered = np.flatnonzero(votes[column].notna())
     pairs = (task * len(people) + annotator)[answered]
+    if ITEM in votes and column == "label":
+        item, items = votes[ITEM].factorize(use_na_sentinel=False)
+        pairs = pairs * len(items) + item[answered]
     if np.diff(np.sort(pairs)).all():
         if len(tasks) == len(votes) and len(people) > 1:
             notes.append("No task has two votes. If some should, name what identifies a task with --key.")

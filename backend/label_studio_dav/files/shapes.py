@@ -43,7 +43,8 @@ def kind_in(texts: Iterable[str]) -> str | None:
     kinds = set()
     for text in texts:
         if regions := regions_in(text):
-            kinds |= {name for name, kind in KINDS.items() if kind.draws and kind.columns[0] in regions[0]}
+            drawing = (kind for kind in KINDS.values() if kind.draws and _is_own(regions[0], kind))
+            kinds.add(next(drawing).name)
         elif (value := cells.structure(text)) is not None:
             if (labels := cells.labels_in(value)) is None:
                 return None
@@ -80,7 +81,7 @@ def _region(entry: Any) -> dict[str, Any] | None:
 
 def _is_own(entry: dict[str, Any], kind: Kind) -> bool:
     """Whether a region is as we write it, with the rotation, size or details that other tools' forms lack."""
-    return {*kind.columns, "label"} <= entry.keys() <= {*getattr(kind, "geometry", ()), "label", "details"}
+    return {*kind.columns, "label"} <= entry.keys() <= {*getattr(kind, "parts", ()), "label"}
 
 
 def _parts(entry: Any) -> dict[str, Any]:

@@ -13,7 +13,10 @@ from label_studio_dav.files.table import STRING, Table, spelling
 from label_studio_dav.files.wide import Reader
 
 _READERS: dict[str, Reader] = {"number": cells.numbers, "text": cells.verbatim, "multi": cells.lists}
-_COORDINATES = ("start", "end", "x1", "y1", "x2", "y2", "rotation", "image_width", "image_height")
+_COORDINATES = (
+    *("start", "end", "start_paragraph", "end_paragraph", "start_offset", "end_offset", "item_index", "frames"),
+    *("x", "y", "x1", "y1", "x2", "y2", "radius", "rotation", "image_width", "image_height"),
+)
 _OPPOSITES = {"1": "0", "1.0": "0", "yes": "no", "y": "n", "true": "false"}
 _SIDE_WORDS = {"left": ("left", "l", "a", "first"), "right": ("right", "r", "b", "second")}
 _TIE = r"tie\b.*|tied|draw|equal|same|both.*|neither|none|no preference|="
@@ -22,7 +25,7 @@ _TIE = r"tie\b.*|tied|draw|equal|same|both.*|neither|none|no preference|="
 def reader_for(kind: Kind, column: str = "label") -> Reader:
     """How the cells of one of a kind's columns are read."""
     if column in ("label", "shown", "left", "right"):
-        return _READERS.get(kind.name, cells.names)
+        return _READERS.get(kind.name.removesuffix("_by_item"), cells.names)
     return cells.numbers if column in _COORDINATES else cells.verbatim
 
 

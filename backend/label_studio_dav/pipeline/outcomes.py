@@ -16,7 +16,8 @@ from label_studio_dav.pipeline.state import digest
 from label_studio_dav.settings import ProjectSettings
 from label_studio_dav.store.outcomes import Outcome, Verdict
 from label_studio_dav.studio.config import Question
-from label_studio_dav.studio.results import PREFILL, visible_questions, write_result
+from label_studio_dav.studio.repeater import folded
+from label_studio_dav.studio.results import PREFILL, item_name, visible_questions, write_result
 
 _COLUMNS = ("confidence", "votes", "status", "source", "priority", "next", "review_priority")
 _MOST_LABELS = 50
@@ -132,7 +133,7 @@ def _prefill(evidence: Evidence, task: int, brief: Brief, found: Mapping[str, Ve
         if "model" in verdict and verdict.get("unchecked", verdict["model"][1]) >= settings.prefill_confidence
     }
     result = write_result(evidence.config, {name: guess[0] for name, guess in sure.items()}, brief.data, PREFILL)
-    offered = {item["from_name"] for item in result}
+    offered = set(map(item_name, folded(result, evidence.config.repeated)))
     return {"result": result, "score": math.prod(sure[name][1] for name in offered & set(sure))} if result else None
 
 

@@ -4,19 +4,28 @@ from typing import Any
 
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.store import ProjectStore
+from label_studio_dav.studio.history import WHOLE
 from label_studio_dav.studio.rules import Rules
 
 
 def load_rules(stored: ProjectStore, state: State) -> Rules:
     """How the project's annotations count."""
     settings, saved = state.settings, stored_rules(stored, state)
+    renames = dict(saved["renames"])
+    arrivals = dict(state.survey.arrivals)
+    for question in state.config.questions:
+        if labeller := question.control.labeller:  # it holds the labels that the question goes by
+            renames[labeller.name] = renames.get(labeller.name, {}) | renames.get(question.name, {})
+            late = {label: at for label, at in arrivals.get(labeller.name, {}).items() if label != WHOLE}
+            arrivals[question.name] = arrivals.get(question.name, {}) | late
     return Rules(
         settings.ground_truth,
         saved["exclusions"],
-        saved["renames"],
+        renames,
         state.renamed_controls,
-        state.survey.arrivals,
+        arrivals,
         saved["experts"],
+        state.config.repeated,
     )
 
 

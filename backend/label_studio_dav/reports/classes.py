@@ -24,12 +24,13 @@ def class_figures(
     """A row for each class of a control, commonest first, given its labels by task and the `titles` of aliases.
 
     `precision` and `recall` are an `estimate` and a one-sided 95% bound `at_least`, or None where fewer than
-    `LEAST_SAMPLE` random reviews speak for the class. Regions are only counted, as their audit is about whole tasks.
+    `LEAST_SAMPLE` random reviews speak for the class.
+    Regions and items are only counted, as their audit is about whole tasks.
     """
     counts = Counter(name for answer in delivered.values() for name in _classes(question, answer))
     offered = map(str, question.kind.classes(question.control) or ())
     names = [*(name for name, _ in counts.most_common()), *(name for name in offered if name not in counts)]
-    strata = None if question.kind.draws or not names else _Strata(question, audit, delivered)
+    strata = _Strata(question, audit, delivered) if question.kind.one_row and names else None
     unmeasured = {"audited": 0, "precision": None, "recall": None}
     return [
         {
@@ -49,6 +50,8 @@ def _classes(question: Question, answer: Answer) -> list[str]:
         return []
     if kind.draws:
         return [str(region["label"]) for region in answer if region["label"] is not None]
+    if not kind.one_row:
+        return [str(part["label"]) for part in answer] if kind.classes(control) else []
     if kind.classes(control):
         return [kind.describe(answer)]
     is_several = isinstance(answer, list) and control.tag in ("choices", "taxonomy") and not control.varies

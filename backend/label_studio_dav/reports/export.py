@@ -159,4 +159,4 @@ def _standing(records: list[Any]) -> dict[str, pd.Series]:
 
 def _label(question: Question, answer: Any) -> Any:
     """What `aggregate` has in its `label` column."""
-    return answer if answer is None or question.kind.draws else next(iter(question.kind.rows(answer)))["label"]
+    return answer if answer is None or not question.kind.one_row else next(iter(question.kind.rows(answer)))["label"]

@@ -1,6 +1,6 @@
 """A project's labelling config: the questions it asks and the task data it shows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from xml.etree.ElementTree import Element, ParseError
@@ -8,8 +8,9 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from label_studio_dav.answers import KINDS
-from label_studio_dav.answers.kind import VARIABLE, Condition, Control, Kind
+from label_studio_dav.answers.kind import RELATION, VARIABLE, Condition, Control, Kind
 from label_studio_dav.errors import InputError
+from label_studio_dav.studio.repeater import Repeated
 
 MAX_DEPTH = 100
 MAX_CHARACTERS = 5_000_000
@@ -25,18 +26,27 @@ _SHOWS = {
     "image": "image",
     "audio": "audio",
     "audioplus": "audio",
+    "timeseries": "series",
 }
 _DETAILS = ("choices", "taxonomy", "rating", "number", "textarea", "datetime")
 """The controls whose answers about a region go with it."""
+_SHAPES = ("rectangle", "polygon", "ellipse", "keypoint", "brush")
+_OBJECTS = {*_SHOWS, "video", "pdf", "chat", "pairwise", "ranker"} - {"header", "markdown"}
 
 
 @dataclass(frozen=True)
 class Question:
-    """A control that we can merge, with the kind of its answers, and the names `beside` it that are accounted for."""
+    """A control that we can merge, with the kind of its answers.
+
+    Attributes:
+        beside: The names in results that are accounted for.
+        repeated: The config's controls that are inside a repeater.
+    """
 
     control: Control
     kind: Kind
     beside: frozenset[str] = frozenset()
+    repeated: Repeated = ()
 
     @property
     def name(self) -> str:
@@ -74,7 +84,13 @@ class Config:
     @cached_property
     def claimed(self) -> frozenset[str]:
         """The names in results that we know what to do with."""
-        return self.left_out.union(*(question.names for question in (*self.questions, *self.remarks)))
+        links = (link_name(question.name) for question in self.questions if question.control.linked)
+        return self.left_out.union(links, *(question.names for question in (*self.questions, *self.remarks)))
+
+    @property
+    def repeated(self) -> Repeated:
+        """The controls that are inside a repeater."""
+        return _repeated(self.controls.values())
 
     @property
     def optional_boxes(self) -> tuple[Question, ...]:
@@ -108,11 +124,18 @@ def parse_config(xml: str) -> Config:
     elements = {attributes["name"]: element for element, attributes, _ in tags if "name" in attributes}
     controls = []
     fields: dict[str, str] = {}
+    objects = []
     for element, attributes, conditions in tags:
+        if _tag(element) in _OBJECTS:
+            objects.append(attributes.get("name", ""))
+        elif len(objects) == 1 and _tag(element).endswith((*_DETAILS, *_SHAPES, "labels")):
+            attributes.setdefault("toname", objects[0])  # as the editor does
         if "name" in attributes and "toname" in attributes:
             sides = tuple(targets.get(name.strip(), {}) for name in attributes["toname"].split(","))
             if _tag(element) == "ranker":
                 attributes["defaultbucket"] = _default_bucket(element)
+            elif listed := VARIABLE.search(sides[0].get("valuelist", "")):
+                attributes["items"] = listed[1]
             controls.append(
                 Control(
                     name=attributes["name"],
@@ -131,9 +154,8 @@ def parse_config(xml: str) -> Config:
             for key in VARIABLE.findall(shown):
                 if fields.get(key, "text") == "text":  # a heading may repeat the address of an image
                     fields[key] = _SHOWS[_tag(element)]
-    # A repeater's controls have other names, and another number, on each task.
-    repeated = {_attributes(e).get("name") for tag, _, _ in tags if _tag(tag) == "repeater" for e in tag.iter()}
-    questions = tuple(filter(None, (_question(c, controls) for c in controls if c.name not in repeated)))
+    controls, irregular = _with_repeaters(controls, [element for element, _, _ in tags if _tag(element) == "repeater"])
+    questions = _questions([control for control in controls if control.name not in irregular], controls)
     merged = {name for question in questions for name in question.names}
     unsupported = tuple(control for control in controls if control.name not in merged)
     titles = {control.name: _titles(elements[control.name]) for control in controls}
@@ -146,17 +168,65 @@ def narrowed_config(xml: str, left_out: frozenset[str], answered: frozenset[str]
     return parse_config(xml).without(left_out, answered)
 
 
-def _question(control: Control, controls: list[Control]) -> Question | None:
-    kind = next((kind for kind in KINDS.values() if kind.handles(control)), None)
-    if kind and kind.draws:
-        details = (other for other in controls if other.flag("perregion") and other.to_name == control.to_name)
-        control = replace(control, details=tuple(detail for detail in details if detail.tag in _DETAILS))
-    return Question(control, kind, frozenset(other.name for other in controls)) if kind else None
+def link_name(control: str) -> str:
+    """What stands for the relations between a control's regions, among the names that are claimed."""
+    return f"{RELATION} within {control}"
+
+
+def _with_repeaters(controls: list[Control], repeaters: list[Element]) -> tuple[list[Control], set[str]]:
+    """The controls, each with its repeater's flag and list, and the names of those that one number does not tell."""
+    around: dict[str | None, list[dict[str, str]]] = {}
+    for outer in repeaters:
+        for element in outer.iter():
+            around.setdefault(_attributes(element).get("name"), []).append(_attributes(outer))
+    found = []
+    irregular = set()
+    for control in controls:
+        for repeater in around.get(control.name, ()):
+            flag = repeater.get("indexflag") or "{{idx}}"
+            if control.by_item or control.name.count(flag) != 1:
+                irregular.add(control.name)
+            listed = {"items": repeater.get("on", "").removeprefix("$")}
+            control = replace(control, index_flag=flag, attributes={**control.attributes, **listed})
+        found.append(control)
+    return [replace(c, index_flag=None) if c.name in irregular else c for c in found], irregular
+
+
+def _repeated(controls: Iterable[Control]) -> Repeated:
+    return tuple((control.name, control.index_flag) for control in controls if control.index_flag)
+
+
+def _questions(regular: list[Control], controls: list[Control]) -> tuple[Question, ...]:
+    """A control that is shown or hidden item by item is none, since we know only what a whole task shows."""
+    by_item = {control.name for control in controls if control.index_flag or control.flag("peritem")}
+    found = []
+    for control in regular:
+        kind = next((kind for kind in KINDS.values() if kind.handles(control)), None)
+        if kind is None or any(condition.control in by_item for condition in control.conditions):
+            continue
+        others = [other for other in regular if other.to_name == control.to_name and other is not control]
+        if not kind.draws:
+            found.append((control, kind))
+        elif all(other.tag != f"{control.tag}labels" for other in others):  # the two would claim one shape
+            found.append((replace(_with_details(control, others), linked=kind.links(control)), kind))
+    names = {control.name for control in controls} | {link_name(control.name) for control, _ in found if control.linked}
+    return tuple(Question(control, kind, frozenset(names), _repeated(controls)) for control, kind in found)
+
+
+def _with_details(control: Control, others: list[Control]) -> Control:
+    """On an image or a video, `Labels` draws nothing, but labels what other controls draw."""
+    labels = ["labels"] if control.target.get("tag") in ("image", "video") else []
+    details = (other for other in others if other.tag in (_DETAILS if other.flag("perregion") else labels))
+    control = replace(control, details=tuple(d for d in details if d.index_flag == control.index_flag))
+    if labeller := control.labeller:
+        return replace(control, paths=labeller.paths, options_key=labeller.options_key)
+    return control
 
 
 def _leaving_out(question: Question, left_out: Collection[str]) -> Question:
     details = tuple(detail for detail in question.control.details if detail.name not in left_out)
-    return replace(question, control=replace(question.control, details=details), beside=question.beside.union(left_out))
+    control = replace(question.control, details=details, linked=question.control.linked and RELATION not in left_out)
+    return replace(question, control=control, beside=question.beside.union(left_out))
 
 
 def _walk(
@@ -219,7 +289,7 @@ def _default_bucket(ranker: Element) -> str:
 
 def _is_link(element: Element, attributes: dict[str, str]) -> bool:
     """Whether the task holds the address of a text, which says nothing about the text itself."""
-    return attributes.get("valuetype", "").lower() == "url" and _SHOWS[_tag(element)] not in ("image", "audio")
+    return attributes.get("valuetype", "").lower() == "url" and _SHOWS[_tag(element)] in ("text", "html", "table")
 
 
 def _tag(element: Element) -> str:

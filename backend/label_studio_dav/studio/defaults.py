@@ -14,7 +14,7 @@ def default_result(control: Control, data: Mapping[str, Any]) -> list[Item]:
         if isinstance(listed, list):
             ids = [str(entry.get("id")) for entry in listed if isinstance(entry, dict)]
             return [control.item({"ranker": {control.attributes["defaultbucket"]: ids}})]
-    elif control.tag == "number" and "defaultvalue" in control.attributes:
+    elif control.tag == "number" and "defaultvalue" in control.attributes and control.whole_task:
         try:
             return [control.item({"number": float(control.attributes["defaultvalue"])})]
         except ValueError:

@@ -2,13 +2,15 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from label_studio_dav.answers.kind import Answer, Condition, Control, Item
+from label_studio_dav.answers.kind import RELATION, Answer, Condition, Control, Item
 from label_studio_dav.errors import InputError
-from label_studio_dav.studio.config import Config, Question
+from label_studio_dav.studio.config import Config, Question, link_name
+from label_studio_dav.studio.repeater import folded, unfolded
 
 PREFILL = "dav-prefill"
 """The version that `/setup` returns. Label Studio serves a stored prediction of it to everybody who gets the task."""
@@ -34,8 +36,20 @@ def item_name(item: Item) -> str:
 
 
 def unclaimed(result: list[Item], claimed: Container[str]) -> set[str]:
-    """The names of the items that we would otherwise pass over without a word."""
-    return {name for item in result if (name := item_name(item)) not in claimed}
+    """The names of the items that we would otherwise pass over without a word, in a `folded` result.
+
+    A relation is claimed by the control that drew both of its ends.
+    """
+    names = {name for item in result if (name := item_name(item)) not in claimed}
+    if RELATION in names:
+        drawn_by: dict[str, set[str]] = defaultdict(set)
+        for item in result:
+            if link_name(item_name(item)) in claimed:
+                drawn_by[str(item.get("id"))].add(item_name(item))
+        relations = (item for item in result if item_name(item) == RELATION)
+        if all(drawn_by[str(item.get("from_id"))] & drawn_by[str(item.get("to_id"))] for item in relations):
+            names.remove(RELATION)
+    return names
 
 
 def labels_in(item: Item) -> Iterator[str]:
@@ -67,9 +81,12 @@ def relabelled(item: Item, rename: Callable[[str], str]) -> Item:
 def read_answer(question: Question, result: list[Item], data: Mapping[str, Any]) -> Answer | None:
     """The answer to one question in a whole result; None if it was left out or hidden. Raises `InputError`."""
     names = question.names
+    result = folded(result, question.repeated)
     items = [item for item in result if item.get("from_name") in names]
     if all(item["from_name"] != question.name for item in items) and not is_visible(question.control, result):
         return None
+    if question.control.linked:
+        items += [item for item in result if item_name(item) == RELATION and item.get("type") == RELATION]
     try:
         return question.kind.read(question.control, items, data)
     except InputError:
@@ -93,7 +110,11 @@ def write_result(config: Config, answers: Mapping[str, Answer], data: Mapping[st
         # What comes back is the answer as the control holds it: rounded to its step, for one.
         offered = mark(version, question.kind.read(question.control, items, data))
         for n, item in enumerate(items):
-            result.append({**item, "id": ids.setdefault((question.name, item.get("id", n)), f"{offered}-{len(ids)}")})
+            if item["type"] == RELATION:
+                result.append(item | {end: ids[question.name, item[end]] for end in ("from_id", "to_id")})
+            else:
+                name = ids.setdefault((question.name, item.get("id", n)), f"{offered}-{len(ids)}")
+                result.append({**unfolded(item, question.control), "id": name})
     return result
 
 
@@ -103,13 +124,11 @@ def _without_hidden_details(control: Control, items: list[Item], about_task: lis
     if not details:
         return items
     kept = []
-    for _, group in groupby(items, lambda item: item["id"]):
+    for _, group in groupby(items, lambda item: item.get("id")):
         region = list(group)
         for _ in details:
             context = [*about_task, *region]
-            region = [
-                i for i in region if i["from_name"] not in details or is_visible(details[i["from_name"]], context)
-            ]
+            region = [i for i in region if item_name(i) not in details or is_visible(details[i["from_name"]], context)]
         kept += region
     return kept
 

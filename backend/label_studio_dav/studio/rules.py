@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from label_studio_dav.answers.kind import Item
+from label_studio_dav.studio.repeater import Repeated, folded
 from label_studio_dav.studio.results import relabelled
 from label_studio_dav.studio.tasks import Annotation
 
@@ -22,6 +23,7 @@ class Rules:
         renamed_controls: Controls' names today, by their earlier ones.
         arrivals: When controls and labels joined the config. See `history.Arrivals`.
         experts: The users whose annotations and corrections are decisions.
+        repeated: The controls that are inside a repeater.
     """
 
     ground_truth: Literal["ignore", "marked", "all"] = "ignore"
@@ -30,6 +32,7 @@ class Rules:
     renamed_controls: Mapping[str, str] = field(default_factory=dict)
     arrivals: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     experts: Sequence[str] = ()
+    repeated: Repeated = ()
 
     def excludes(self, annotator: str, at: str) -> bool:
         """Whether work by this annotator at this time is left out."""
@@ -52,6 +55,7 @@ class Rules:
 
     def today(self, result: list[Item]) -> list[Item]:
         """A result with its controls and labels under today's names."""
+        result = folded(result, self.repeated)
         return [self._renamed(item) for item in result] if self.renames or self.renamed_controls else result
 
     def _renamed(self, item: Item) -> Item:

@@ -120,7 +120,8 @@ def keep_origins(task: Task, earlier: Task | None) -> list[Annotation]:
 
 
 def _values(annotation: Annotation) -> list[Any]:
-    return [(item.get("from_name"), item.get("value")) for item in annotation["result"]]
+    parts = ("from_name", "value", "item_index", "from_id", "to_id", "direction", "labels")
+    return [list(map(item.get, parts)) for item in annotation["result"]]
 
 
 def _prediction(raw: Mapping[str, Any]) -> Prediction:

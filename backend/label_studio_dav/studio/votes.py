@@ -208,7 +208,8 @@ def _as_it_was(control: Control, answer: Answer) -> Control:
     """A choice with the answer's options among its own. Writing would drop those that it has lost, renamed or not."""
     if control.tag != "choices":
         return control
-    labels = answer if isinstance(answer, list) else [answer]
+    parts = [answer] if control.whole_task else [part["label"] for part in answer]
+    labels = [label for part in parts for label in (part if isinstance(part, list) else [part])]
     paths = (tuple(label) if isinstance(label, list) else (label,) for label in labels)
     return replace(control, paths=tuple(dict.fromkeys([*control.paths, *paths])))
 

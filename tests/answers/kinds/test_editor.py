@@ -174,8 +174,8 @@ def test_a_number_is_written_on_a_step_within_the_range(number, written):
 def test_controls_that_no_kind_merges_are_named():
     config = parse_config(
         """<View><Image name="i" value="$i"/><HyperText name="h" value="$h"/>
-        <KeyPointLabels name="points" toName="i"/><Choices name="seen" toName="i" perRegion="true"/>
-        <Labels name="marks" toName="h"/><Rating name="stars" toName="i"/></View>"""
+        <VectorLabels name="points" toName="i"/><Choices name="seen" toName="i" perRegion="true"/>
+        <DateTime name="marks" toName="h"/><Rating name="stars" toName="i"/></View>"""
     )
     assert [control.name for control in config.unsupported] == ["points", "seen", "marks"]
     assert [question.name for question in config.questions] == ["stars"]

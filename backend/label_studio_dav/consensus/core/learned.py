@@ -44,6 +44,12 @@ class LearnedState:
             self.values[name] = learn()
         return self[name]
 
+    def part(self, name: str) -> "LearnedState":
+        """A state of its own, kept under `name`, for a model that runs twice in one fit."""
+        part = LearnedState(self[name] if self.fitted else None, self.places)
+        self.shared(name, lambda: part.values)
+        return part
+
     def per_annotator(self, name: str, learn: Callable[[], np.ndarray]) -> np.ndarray:
         """An array whose last axis is the annotators. The expert's place, the last, is what a newcomer gets."""
         if self.places is not None:

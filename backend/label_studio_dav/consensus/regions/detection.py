@@ -55,14 +55,25 @@ class Objects:
     precision: np.ndarray
     unseen: np.ndarray
 
+    @property
+    def first(self) -> np.ndarray:
+        """A mark of each object."""
+        return np.unique(self.member, return_index=True)[1]
 
-def detect(votes: Votes, marks: Marks, member: np.ndarray, state: LearnedState) -> Objects:
-    """Weigh the objects that `member` groups the marks into."""
+
+def detect(
+    votes: Votes,
+    marks: Marks,
+    member: np.ndarray,
+    state: LearnedState,
+    excused: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Objects:
+    """Weigh the objects that `member` groups the marks into. `excused` is as in `Objects`, for another reason."""
     n_objects = member.max(initial=-1) + 1
     task = np.zeros(n_objects, np.int64)
     task[member] = votes.task[marks.vote]
     drawn = np.bincount(marks.vote, minlength=len(votes))
-    excused_object, excused_vote = _excused(votes, marks, member, task)
+    excused_object, excused_vote = excused or _excused(votes, marks, member, task)
     witnesses = votes.per_task[task] - np.bincount(excused_object, minlength=n_objects)
     marked_share = np.bincount(member, minlength=n_objects) / witnesses
     weight = kept_weights(marks.kept, member, witnesses)

@@ -15,6 +15,7 @@ class Marks:
         label: A code below `n_labels`.
         box: x1, y1, x2, y2.
         kept: Whether it is an unchanged part of a prefill.
+        sheet: A number for the page, or other item of its task, that it is on. Marks on two sheets never meet.
         offers: The labels that each vote could use, unless all could use all.
     """
 
@@ -23,4 +24,5 @@ class Marks:
     box: np.ndarray
     kept: np.ndarray
     n_labels: int
+    sheet: np.ndarray
     offers: Offers | None = None

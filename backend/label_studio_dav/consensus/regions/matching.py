@@ -3,12 +3,12 @@
 import numpy as np
 
 from label_studio_dav.consensus.core.array_ops import group_argmax, group_sum, ranges
-from label_studio_dav.consensus.core.votes import Votes
 from label_studio_dav.consensus.regions.marks import Marks
 from label_studio_dav.errors import InputError
 
-_SAME_OBJECT = 0.2
+SAME_OBJECT = 0.2
 _OTHER_LABEL = 0.9
+_OTHER_LANDMARK = 0.5
 _PAIRS_AT_ONCE = 2_000_000
 _MOST_PAIRS = 2_000_000
 
@@ -46,9 +46,23 @@ def overlapping(task: np.ndarray, boxes: np.ndarray, above: float) -> tuple[np.n
     return np.concatenate([one, other]), np.concatenate([other, one]), np.tile(value, 2)
 
 
-def match_boxes(votes: Votes, marks: Marks) -> np.ndarray:
+def match_boxes(marks: Marks) -> np.ndarray:
     """`match` for marks on an image, where neighbouring objects often touch."""
-    return match(overlapping(votes.task[marks.vote], marks.box, _SAME_OBJECT), marks.vote, marks.label)
+    return match(overlapping(marks.sheet, marks.box, SAME_OBJECT), marks.vote, marks.label)
+
+
+def match_points(marks: Marks) -> np.ndarray:
+    """`match` by distance, for marks whose boxes are squares around a point, each reaching as far as it is wide.
+
+    Landmarks lie close together and are told apart by their labels, so those count for more than they do for boxes.
+    """
+    one, other, _ = overlapping(marks.sheet, marks.box, 0)
+    centre = (marks.box[:, :2] + marks.box[:, 2:]) / 2
+    width = marks.box[:, 2] - marks.box[:, 0]
+    nearness = 1 - 2 * np.hypot(*(centre[one] - centre[other]).T) / (width[one] + width[other])
+    nearness = nearness * np.where(marks.label[one] == marks.label[other], 1, _OTHER_LANDMARK)
+    near = nearness > 0
+    return match((one[near], other[near], nearness[near]), marks.vote, marks.label)
 
 
 def match(pairs: tuple[np.ndarray, np.ndarray, np.ndarray], vote: np.ndarray, label: np.ndarray) -> np.ndarray:

@@ -99,9 +99,10 @@ def weighted_mean(group: np.ndarray, rows: np.ndarray, weight: np.ndarray) -> np
 def without_clashes(marks: Marks, objects: Objects, box: np.ndarray, keep: np.ndarray) -> np.ndarray:
     """`keep`, less each object that overlaps a likelier one although no annotator drew the two overlapping."""
     n_objects = len(box)
-    one, other, _ = overlapping(marks.vote, marks.box, 0)
+    own_sheet = np.unique(marks.sheet * (marks.vote.max(initial=0) + 1) + marks.vote, return_inverse=True)[1]
+    one, other, _ = overlapping(own_sheet, marks.box, 0)
     allowed = objects.member[one] * n_objects + objects.member[other]
-    one, other, _ = overlapping(objects.task, box, 0)
+    one, other, _ = overlapping(marks.sheet[objects.first], box, 0)
     rank = np.argsort(np.argsort(objects.chance.round(9), kind="stable"))
     clash = (rank[other] > rank[one]) & ~np.isin(one * n_objects + other, allowed)
     one = one[clash]

@@ -8,8 +8,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from label_studio_dav.answers import brush
-from label_studio_dav.answers.kind import Answer, Item, field_value
+from label_studio_dav.answers.kind import ITEM, VARIABLE, Answer, Item, field_value
+from label_studio_dav.answers.regions import on_item
 from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.titles import Titles
 from label_studio_dav.web.console.content import MAX_CHARACTERS, Part
@@ -18,6 +21,8 @@ COLOURS = 6
 _AROUND = 50
 """Characters that are shown on each side of a span in a list, and ten times as many in a text too long to show."""
 _MASK_ROWS = 400
+_RING = 1.5
+"""The radius of the ring around a key point, in per cent of the image's width."""
 
 Point = tuple[float, float]
 
@@ -52,7 +57,10 @@ class Shape(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """One region: its `place` in the answer, its labels in words, and its `shape` or its `span` of the text."""
+    """One region: its `place` in the answer, its labels in words, and its `shape` or its `span` of the text.
+
+    It has an `address` where the control draws on several images.
+    """
 
     place: int
     caption: str
@@ -60,6 +68,8 @@ class Mark(NamedTuple):
     shape: Shape | None = None
     span: tuple[int, int] | None = None
     start: float = 0
+    item: int = 0
+    address: str = ""
 
 
 class Stretch(NamedTuple):
@@ -110,13 +120,18 @@ def overlay(
     question: Question, regions: Sequence[Answer], data: Mapping[str, Any], parts: list[Part], titles: Titles
 ) -> Overlay:
     """A picture of the regions."""
-    key = question.control.target.get("value", "").removeprefix("$")
-    address = next((part.address for part in parts if part.key == key and part.medium == "image"), "")
+    target = question.control.target
+    key = next(iter(VARIABLE.findall(target.get("valuelist") or target.get("value", ""))), "")
+    addresses = [part.address for part in parts if part.key == key and part.medium == "image"]
     text = field_value(data, key)
     marks = [_mark(question, place, region, data, titles) for place, region in enumerate(regions)]
-    marks.sort(key=lambda mark: (mark.start, mark.span or (), mark.caption))
-    if address:
-        return Overlay(key, list(_rivals_together(marks)), address)
+    marks.sort(key=lambda mark: (mark.item, mark.start, mark.span or (), mark.caption))
+    if question.control.by_item:
+        shown = dict(enumerate(addresses))
+        marks = [m._replace(address=shown[m.item]) if m.item in shown else m._replace(shape=None) for m in marks]
+        return Overlay(key, marks)
+    if addresses:
+        return Overlay(key, list(_rivals_together(marks)), addresses[0])
     marks = [mark._replace(shape=None) for mark in marks]
     return Overlay(key, marks, text=text if isinstance(text, str) and any(mark.span for mark in marks) else "")
 
@@ -135,23 +150,36 @@ def _mark(question: Question, place: int, region: Answer, data: Mapping[str, Any
     items = question.kind.write(control, [region], data)
     item: Item = next((item for item in items if item.get("from_name") == control.name), {"value": {}})
     value = item["value"]
-    labels = value.get(control.tag) or []
+    labels = [] if region["label"] is None else [region["label"]]
     colour = control.labels.index(labels[0]) % COLOURS if labels and labels[0] in control.labels else 0
     details = [each for each in items if each.get("from_name") in question.names[1:]]
+    details = [each for each in details if not (control.labeller and each["from_name"] == control.labeller.name)]
     about = [each["value"].get("text" if each["type"] == "textarea" else each["type"]) for each in details]
 
     def caption(*parts: Any) -> str:
         words = [titles(word) for part in parts for word in (part if isinstance(part, list) else [part])]
         return ", ".join(" / ".join(word) if isinstance(word, list) else str(word) for word in words) or "no label"
 
+    index = region.get(ITEM, 0)
     if draw := next((draw for keys, draw in _SHAPES if keys <= value.keys()), None):
         shape = draw(item)
-        return Mark(place, caption(labels, *about), colour, shape, start=shape.bounds[0] + shape.bounds[2])
-    if control.target.get("tag") == "text" and "text" in value:
-        return Mark(place, caption(labels, *about), colour, span=(value["start"], value["end"]), start=value["start"])
-    start = value["start"] if isinstance(value.get("start"), int | float) else 0
+        words = caption(labels, *about, *_links(question, region, data)) + on_item(region)
+        return Mark(place, words, colour, shape, start=shape.bounds[0] + shape.bounds[2], item=index)
+    if control.target.get("tag") == "text" and "text" in value and not control.by_item:
+        words = caption(labels, *about, *_links(question, region, data))
+        return Mark(place, words, colour, span=(value["start"], value["end"]), start=value["start"])
     rounded = {name: round(each, 2) if isinstance(each, float) else each for name, each in region.items()}
-    return Mark(place, caption(titles.describe([rounded]), *about), colour, start=start)  # a mean has more decimals
+    words = titles.describe([{"text": value.get("text"), **rounded}])  # a mean has more decimals
+    return Mark(place, caption(words, *about), colour, start=region.get("start", 0), item=index)
+
+
+def _links(question: Question, region: Answer, data: Mapping[str, Any]) -> Iterator[str]:
+    """Each of the region's links, with the text that it points to, or else the label and place."""
+    for link in region.get("links", ()):
+        (target, *_) = question.kind.write(question.control, [link["to"]], data)
+        x, y = (target["value"].get("points") or [[target["value"].get(axis, 0) for axis in "xy"]])[0]
+        words = target["value"].get("text") or f"{link['to']['label'] or 'region'} at {x:.0f}%, {y:.0f}%"
+        yield f"{'/'.join(link['labels']) or 'link'} → {words[:60]}"
 
 
 def _size(item: Item) -> tuple[int, int]:
@@ -180,6 +208,22 @@ def _box(item: Item) -> Shape:
     return _outline(item, corners)
 
 
+def _ellipse(item: Item) -> Shape:
+    """An ellipse turns about its centre, in pixels and not in per cent."""
+    value = item["value"]
+    width, height = _size(item)
+    angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+    rim = value["radiusX"] * width * np.cos(angles) + 1j * value["radiusY"] * height * np.sin(angles)
+    rim *= np.exp(1j * math.radians(value.get("rotation") or 0))
+    return _outline(item, [(value["x"] + point.real / width, value["y"] + point.imag / height) for point in rim])
+
+
+def _point(item: Item) -> Shape:
+    """A small ring around it, which leaves the spot itself to be seen."""
+    width, height = _size(item)
+    return _ellipse(item | {"value": {**item["value"], "radiusX": _RING, "radiusY": _RING * width / height}})
+
+
 def _mask(item: Item) -> Shape:
     """A strip for each run of pixels, on only every few rows of a large image."""
     width, height = _size(item)
@@ -197,5 +241,7 @@ _SHAPES: tuple[tuple[set[str], Callable[[Item], Shape]], ...] = (
     ({"rle"}, _mask),
     ({"points"}, _polygon),
     ({"x", "y", "width", "height"}, _box),
+    ({"radiusX"}, _ellipse),
+    ({"x", "y"}, _point),
 )
 """How to draw an item whose value has these keys."""

@@ -1,0 +1,51 @@
+"""Review, reports and export for regions in other media, relations and questions by item."""
+
+import io
+import json
+import re
+
+from label_studio_dav.reports.export import export_project
+from label_studio_dav.studio.config import parse_config
+from label_studio_dav.studio.results import read_answer
+from tests.answers.kinds.editor import PLACED, PLACES_CONFIG, PLACES_DATA, changed
+from tests.pipeline.projects import annotation, task
+from tests.web.console import Console, words
+
+QUESTIONS = parse_config(PLACES_CONFIG).questions
+
+
+def test_a_disputed_task_is_reviewed_and_exported(tmp_path):
+    other = changed([item for item in PLACED if item["type"] == "choices"], mood_0={"choices": ["sad"]})
+    crowds = [[PLACED, other], *[[PLACED] * 2] * 3]
+    tasks = [
+        task(n, [annotation(*each) for each in enumerate(crowd, 1)], PLACES_DATA) for n, crowd in enumerate(crowds, 1)
+    ]
+    console = Console(tmp_path, tasks, PLACES_CONFIG)
+    assert console.outcome(1)["status"] == "disputed"
+    page = console.get("/tasks/1")
+    for said in (
+        "founded → Acme",
+        "Ann Lee",
+        "Oslo",
+        "2024-03-01 10:00:03",
+        "frames 4–11",
+        "Print, Total",
+        "Sum (item 2)",
+    ):
+        assert said in words(page)
+    assert len(set(re.findall(r'<image href="([^"]*)"', page))) == 4  # a close-up on each image and each page
+
+    kept = dict.fromkeys(re.findall(r'name="(own\d+\.region\d+)"', page), "keep")
+    choices = ["own" if question.kind.draws else "0" for question in QUESTIONS]
+    assert console.choose(page, *choices, **kept).status_code == 200
+    console.work()
+    assert console.outcome(1)["source"] == "gold"
+    for path in ("/", "/annotators", "/report"):
+        console.ready(path)
+
+    export_project(console.context, 1, out := io.BytesIO(), "json")
+    result = json.loads(out.getvalue())[0]["annotations"][0]["result"]
+    for question in QUESTIONS:
+        assert read_answer(question, result, PLACES_DATA) == console.outcome(1)["answers"][question.name]["answer"]
+        if question.kind.draws:
+            assert read_answer(question, result, PLACES_DATA) == read_answer(question, PLACED, PLACES_DATA)
