@@ -1,7 +1,5 @@
 """Operations on rows of probabilities and on groups of entries. NumPy reduces short rows slowly, so we go by column."""
 
-from functools import reduce
-
 import numpy as np
 from scipy import sparse
 
@@ -27,7 +25,9 @@ def column_means(matrix: np.ndarray) -> np.ndarray:
 
 def row_maxima(matrix: np.ndarray) -> np.ndarray:
     """The largest entry of each row."""
-    return reduce(np.maximum, matrix.T) if matrix.shape[1] <= _SHORT else matrix.max(axis=1)
+    if matrix.shape[1] > _SHORT:
+        return matrix.max(axis=1)
+    return np.concatenate([matrix[rows].T.copy().max(axis=0) for rows in row_blocks(*matrix.shape, cells=2**15)])
 
 
 def normalise(weights: np.ndarray) -> np.ndarray:

@@ -122,9 +122,8 @@ class Votes:
         width = self.n_classes * -(-len(self) // max(self.n_tasks, 1))
         found = []
         for rows in row_blocks(self.n_tasks, width):
-            cast = slice(*np.searchsorted(self.task, [rows.start, rows.stop]))
-            columns = {name: getattr(self, name)[cast] for name in ("annotator", "label", "shown")}
-            found.append((rows, replace(self, task=self.task[cast] - rows.start, gold=self.gold[rows], **columns)))
+            part = self._take(slice(*np.searchsorted(self.task, [rows.start, rows.stop])))
+            found.append((rows, replace(part, task=part.task - rows.start, gold=self.gold[rows])))
         return found
 
     def without_expert(self) -> "Votes":
@@ -174,18 +173,17 @@ class Votes:
 
     def where(self, keep: np.ndarray) -> "Votes":
         """The votes for which `keep` holds, over the same tasks and annotators."""
-        if keep.all():
-            return self
-        return replace(
-            self, task=self.task[keep], annotator=self.annotator[keep], label=self.label[keep], shown=self.shown[keep]
-        )
+        return self if keep.all() else self._take(np.flatnonzero(keep))
 
     def of_tasks(self, rows: np.ndarray) -> "Votes":
         """The votes on these tasks, which must be in order and are numbered afresh."""
-        place = np.full(self.n_tasks, NONE)
-        place[rows] = np.arange(len(rows))
-        kept = self.where(place[self.task] != NONE)
-        return replace(kept, task=place[kept.task], gold=self.gold[rows])
+        task, cast = self.votes_of(rows)
+        return replace(self._take(cast), task=task, gold=self.gold[rows])
+
+    def _take(self, cast: np.ndarray | slice) -> "Votes":
+        return replace(
+            self, task=self.task[cast], annotator=self.annotator[cast], label=self.label[cast], shown=self.shown[cast]
+        )
 
     def with_gold(self, probabilities: np.ndarray) -> np.ndarray:
         """Tasks by classes, with certainty in the rows of gold tasks."""
