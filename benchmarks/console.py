@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import httpx
 import numpy as np
 
-from label_studio_dav.demo.processes import free_port
+from label_studio_dav.local.processes import free_port
 from label_studio_dav.pipeline import audit_sample, fit
 from label_studio_dav.pipeline.cycle import take_requests
 from label_studio_dav.pipeline.state import digest

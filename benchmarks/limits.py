@@ -14,8 +14,8 @@ import soundfile
 from PIL import Image
 
 from label_studio_dav import InputError, aggregate
-from label_studio_dav.demo.processes import free_port
 from label_studio_dav.features import read_content
+from label_studio_dav.local.processes import free_port
 from label_studio_dav.studio.config import parse_config
 from tests.live.harness import Service, Site
 

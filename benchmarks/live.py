@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from label_studio_dav.demo.label_studio import LocalStudio, default_home, install
+from label_studio_dav.local.label_studio import LocalStudio, default_home, install
 from tests.live.harness import PETS, Site
 
 ACCURACIES = (0.9, 0.8, 0.7)

@@ -3,9 +3,9 @@ from contextlib import ExitStack
 import rq
 from redis import Redis
 
-from label_studio_dav.demo.processes import free_port
-from label_studio_dav.demo.service import LocalService
 from label_studio_dav.jobs import next_jobs
+from label_studio_dav.local.processes import free_port
+from label_studio_dav.local.service import LocalService
 from tests.live.harness import eventually
 
 

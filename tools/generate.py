@@ -18,9 +18,9 @@ import typer
 
 from label_studio_dav import cli
 from label_studio_dav.answers import KINDS
-from label_studio_dav.demo.label_studio import VERSION
-from label_studio_dav.demo.service import LocalService
 from label_studio_dav.jobs.scheduler import Scheduler
+from label_studio_dav.local.label_studio import VERSION
+from label_studio_dav.local.service import LocalService
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.reports.status import project_status
 from label_studio_dav.settings import Environment, ProjectSettings

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from label_studio_dav.demo.label_studio import LocalStudio, default_home, install
+from label_studio_dav.local.label_studio import LocalStudio, default_home, install
 from tests.live.harness import Service, Site
 
 

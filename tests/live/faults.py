@@ -13,7 +13,7 @@ import pandas as pd
 
 from label_studio_dav import aggregate
 from label_studio_dav.admin import connection
-from label_studio_dav.demo.processes import free_port
+from label_studio_dav.local.processes import free_port
 from label_studio_dav.pipeline.predictions import SCORE_TOLERANCE
 from label_studio_dav.studio.client import TIMEOUT
 from label_studio_dav.studio.results import CONSENSUS, PREFILL

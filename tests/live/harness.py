@@ -11,9 +11,9 @@ import httpx
 import numpy as np
 
 from label_studio_dav.admin import connection
-from label_studio_dav.demo.label_studio import LOGIN, LocalStudio
-from label_studio_dav.demo.processes import stop_process
-from label_studio_dav.demo.service import COMMAND, LocalService
+from label_studio_dav.local.label_studio import LOGIN, LocalStudio
+from label_studio_dav.local.processes import stop_process
+from label_studio_dav.local.service import COMMAND, LocalService
 from label_studio_dav.reports.status import project_status
 from label_studio_dav.studio.client import Studio
 from label_studio_dav.studio.results import CONSENSUS

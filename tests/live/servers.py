@@ -12,7 +12,7 @@ from pathlib import Path
 import psycopg
 import redis
 
-from label_studio_dav.demo.processes import free_port
+from label_studio_dav.local.processes import free_port
 from tests.live.harness import running
 
 

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from uv import find_uv_bin
 
-from label_studio_dav.demo.processes import wait_until_up
+from label_studio_dav.local.processes import wait_until_up
 from label_studio_dav.studio.results import PREFILL
 from label_studio_dav.web.backend import EVENTS
 from tests.live.harness import Service, planted

@@ -13,8 +13,8 @@ import psycopg
 import yaml
 from dotenv import dotenv_values
 
-from label_studio_dav.demo.label_studio import LocalStudio
-from label_studio_dav.demo.processes import free_port
+from label_studio_dav.local.label_studio import LocalStudio
+from label_studio_dav.local.processes import free_port
 from tests.conftest import require
 from tests.live.harness import Site, eventually, planted, running
 

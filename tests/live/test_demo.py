@@ -5,7 +5,7 @@ import pytest
 
 from label_studio_dav.cli.demo import report
 from label_studio_dav.demo.project import run_team
-from label_studio_dav.demo.service import COMMAND, LocalService
+from label_studio_dav.local.service import COMMAND, LocalService
 from tests.live.harness import Project, eventually
 
 

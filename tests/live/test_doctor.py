@@ -4,8 +4,8 @@ import pytest
 
 from label_studio_dav.admin import connection
 from label_studio_dav.admin.doctor import diagnose
-from label_studio_dav.demo.processes import free_port
 from label_studio_dav.errors import DavError
+from label_studio_dav.local.processes import free_port
 from label_studio_dav.pipeline.context import Context
 from tests.live.harness import Service, choices_config, second_studio
 

@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from label_studio_dav.demo.processes import free_port, is_free, stop_process
-from label_studio_dav.demo.service import COMMAND
+from label_studio_dav.local.processes import free_port, is_free, stop_process
+from label_studio_dav.local.service import COMMAND
 from tests.live.harness import PETS, Site, choice, copy_studio, eventually, planted
 from tests.pipeline.projects import context_in, fitted
 

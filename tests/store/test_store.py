@@ -63,7 +63,7 @@ def test_the_sqlite_file_is_private(tmp_path):
 
 
 def test_a_database_that_does_not_answer_is_named_without_its_password():
-    from label_studio_dav.demo.processes import free_port
+    from label_studio_dav.local.processes import free_port
 
     with pytest.raises(DavError, match="cannot be used") as raised:
         Store(f"postgresql://dav:hunter2@127.0.0.1:{free_port()}/dav")

@@ -11,12 +11,12 @@ import pytest
 
 from label_studio_dav.admin import rules
 from label_studio_dav.admin.doctor import diagnose
-from label_studio_dav.demo.processes import free_port
-from label_studio_dav.demo.service import COMMAND, LocalService
 from label_studio_dav.errors import DavError
 from label_studio_dav.jobs import registry
 from label_studio_dav.jobs.registry import JobType
 from label_studio_dav.jobs.runner import run_job
+from label_studio_dav.local.processes import free_port
+from label_studio_dav.local.service import COMMAND, LocalService
 from label_studio_dav.pipeline.backend import Save
 from label_studio_dav.pipeline.context import holding
 from label_studio_dav.pipeline.cycle import take_requests

@@ -22,9 +22,9 @@ def demo(
 ) -> None:
     """Try it all on a temporary Label Studio, with simulated annotators. Your own set-up is not touched."""
     from label_studio_dav.cli.progress import show_progress
-    from label_studio_dav.demo.label_studio import LOGIN, VERSION, LocalStudio, default_home, install
     from label_studio_dav.demo.project import run_team
-    from label_studio_dav.demo.service import LocalService
+    from label_studio_dav.local.label_studio import LOGIN, VERSION, LocalStudio, default_home, install
+    from label_studio_dav.local.service import LocalService
     from label_studio_dav.web.console import PATH
     from label_studio_dav.web.console.access import console_password
 

@@ -49,8 +49,8 @@ def run_server(host: str, port: int, backend: "type[Backend]", new_password: boo
 
 def secrets() -> None:
     """Show the passwords and the secret that ends the backend URL. `start` and `serve` print them only once."""
-    from label_studio_dav.demo.label_studio import LOGIN
-    from label_studio_dav.demo.lasting import studio_password
+    from label_studio_dav.local.label_studio import LOGIN
+    from label_studio_dav.local.lasting import studio_password
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.web.console.access import console_password
 

@@ -21,8 +21,8 @@ def start(
     new_password: Annotated[bool, typer.Option("--new-password", help="Replace the console's password.")] = False,
 ) -> None:
     """Run a Label Studio and the backend together, on this machine only. Their data and these options are kept."""
-    from label_studio_dav.demo.label_studio import LOGIN
-    from label_studio_dav.demo.lasting import running
+    from label_studio_dav.local.label_studio import LOGIN
+    from label_studio_dav.local.lasting import running
     from label_studio_dav.settings import load_environment
     from label_studio_dav.web.console.access import console_password
 

@@ -1,1 +1,1 @@
-"""A Label Studio of our own, to last or to throw away, and a simulated team to work in it."""
+"""A simulated team, and a project for it to work in."""

@@ -11,8 +11,8 @@ import pandas as pd
 from label_studio_dav.admin import connection
 from label_studio_dav.aggregation import aggregate
 from label_studio_dav.demo.digits import ACCURACIES, CONFIG, Digit, simulate
-from label_studio_dav.demo.service import LocalService
 from label_studio_dav.errors import DavError
+from label_studio_dav.local.service import LocalService
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.status import project_health
 from label_studio_dav.studio.client import BULK_TIMEOUT, Studio

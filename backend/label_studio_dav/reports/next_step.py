@@ -110,7 +110,7 @@ def _steps(now: Progress) -> Iterator[NextStep]:
 
 def _setting_up(now: Progress) -> Iterator[NextStep]:
     if not now.has_questions:
-        reason = "The project asks annotators nothing yet whose answers can be merged."
+        reason = "The project has no question yet whose answers can be merged."
         yield NextStep("interface", "Set up", "Set up the labelling interface", reason)
     if not now.tasks:
         reason = "The project has none yet. They appear here within seconds."

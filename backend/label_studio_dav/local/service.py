@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any, Self
 
-from label_studio_dav.demo.processes import free_port, start_python, stop_process, wait_until_up
+from label_studio_dav.local.processes import free_port, start_python, stop_process, wait_until_up
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.settings import Environment
 

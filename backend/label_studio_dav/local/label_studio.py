@@ -13,8 +13,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-from label_studio_dav.demo.processes import free_port, is_free, start_python, stop_process, wait_until_up
 from label_studio_dav.errors import DavError
+from label_studio_dav.local.processes import free_port, is_free, start_python, stop_process, wait_until_up
 from label_studio_dav.studio import server_settings
 
 VERSION = "1.23.2"

@@ -9,10 +9,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from label_studio_dav.admin import connection
-from label_studio_dav.demo.label_studio import VERSION, LocalStudio, default_home, install
-from label_studio_dav.demo.processes import is_free
-from label_studio_dav.demo.service import LocalService
 from label_studio_dav.errors import DavError, InputError
+from label_studio_dav.local.label_studio import VERSION, LocalStudio, default_home, install
+from label_studio_dav.local.processes import is_free
+from label_studio_dav.local.service import LocalService
 from label_studio_dav.pipeline.backend import read_models
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.pipeline.state import State
