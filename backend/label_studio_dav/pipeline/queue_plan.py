@@ -80,11 +80,13 @@ class Supply(NamedTuple):
         stranded: How many tasks are open, if the team has seen them all and so has no work left, and otherwise 0.
         low: Whether somebody at work has less than their reserve.
         exhausted: Whether no task is open that the team could take.
+        slack: How many votes may come before anybody has used up half of their open tasks.
     """
 
     stranded: int = 0
     low: bool = False
     exhausted: bool = False
+    slack: int = 0
 
 
 def steering_moves(
@@ -155,7 +157,8 @@ def supply(slots: Sequence[Slot], moves: Sequence[Move], now: datetime) -> Suppl
     team = _visits_since(slots, now - ACTIVE) or {user for slot in slots for user in slot.voters}
     stranded = len(left) if team and all(seen[user] == len(left) for user in team) else 0
     is_low = any(len(left) - seen[user] < RESERVE for user in _visits_since(slots, now - AT_WORK))
-    return Supply(stranded, is_low, exhausted=stranded == len(left))
+    slack = min(len(left) - max(seen.values(), default=0), AHEAD) // 2
+    return Supply(stranded, is_low, exhausted=stranded == len(left), slack=slack)
 
 
 def _move(slot: Slot, room: int) -> Move:

@@ -164,6 +164,10 @@ class QueueState(BaseModel):
     low: bool = False
     """Whether somebody who is at work will soon have no open task."""
     next_plan_at: float = 0
+    planned_for: tuple[int, int, int] = (0, 0, 0)
+    """`FitState.count` and `changed` at the latest plan, and how many more votes that plan can absorb."""
+    lasts_until: float = 0
+    """Until when it is left to absorb them."""
     moves: int = 0
     """How many tasks wait to be opened or closed."""
     exhausted: bool = False

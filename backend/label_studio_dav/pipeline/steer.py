@@ -18,6 +18,8 @@ from label_studio_dav.studio.tasks import Task
 
 PLANNED = 500
 """How many moves are kept between passes. Planning reads every task, so a large project does it less often."""
+PLAN_LASTS = 25
+"""While there is work to spare, a plan stands for so many times the processor time that it took."""
 MOVES_A_VOTE = 3
 """So many moves follow each vote at once: enough to keep ahead of the team, however fast it works."""
 
@@ -53,13 +55,14 @@ def steer(run: Run) -> None:
         queue.steered, queue.stream = False, None
     run.save(moves=moves)
     if queue.moves or queue.stale:
-        run.again(0 if queue.moves else queue.next_plan_at - time.time())
+        run.again(0 if queue.moves else _plan_due_at(run) - time.time())
 
 
 def plan(run: Run, steering: bool) -> list[Move]:
     """The next moves, to steer the queue or else to hand it back."""
     state, queue, stream, started = run.state, run.state.queue, run.state.project.stream, time.monotonic()
-    slots = [Slot(*row)._replace(skips_count=stream.skips_count) for row in run.stored.tasks.queue()]
+    began = time.thread_time()
+    slots = [Slot._make((*row, stream.skips_count)) for row in run.stored.tasks.queue()]
     if steering:
         closable, known = _closable(run, slots), known_tasks(run, slots)
         moves = steering_moves(
@@ -69,7 +72,9 @@ def plan(run: Run, steering: bool) -> list[Move]:
             moves = restoring_moves(unknown, run.stored.own_overlaps.get(), stream) + moves
     else:
         moves = restoring_moves(slots, run.stored.own_overlaps.get(), stream)
-    queue.stranded, queue.low, queue.exhausted = supply(slots, moves, run.studio.clock) if steering else Supply()
+    queue.stranded, queue.low, queue.exhausted, slack = supply(slots, moves, run.studio.clock) if steering else Supply()
+    queue.planned_for = state.fit.count, state.fit.changed, slack
+    queue.lasts_until = time.time() + PLAN_LASTS * (time.thread_time() - began)
     queue.steering = steering
     queue.steered = True
     queue.stale = False
@@ -92,7 +97,15 @@ def _next_moves(run: Run) -> list[Move]:
     if queue.rereading:
         queue.moves, queue.next_plan_at = 0, time.time()
         return []
-    return plan(run, steering) if queue.stale and time.time() >= queue.next_plan_at else moves
+    return plan(run, steering) if queue.stale and time.time() >= _plan_due_at(run) else moves
+
+
+def _plan_due_at(run: Run) -> float:
+    """A plan that has been carried out can absorb some votes, since Label Studio closes a task that has had its own."""
+    queue, fit = run.state.queue, run.state.fit
+    fits, changed, slack = queue.planned_for
+    has_slack = not queue.moves and fit.count == fits and 0 < fit.changed - changed < slack
+    return max(queue.next_plan_at, queue.lasts_until) if has_slack and queue.next_plan_at else queue.next_plan_at
 
 
 def _follow_project(run: Run) -> bool:
