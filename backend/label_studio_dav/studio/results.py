@@ -85,6 +85,10 @@ def read_answer(question: Question, result: list[Item], data: Mapping[str, Any])
     items = [item for item in result if item.get("from_name") in names]
     if all(item["from_name"] != question.name for item in items) and not is_visible(question.control, result):
         return None
+    if labeller := question.control.labeller:
+        shapes = {str(item.get("id")) for item in result if item_name(item) not in names[1:]}
+        if any(item["from_name"] == labeller.name and str(item.get("id")) not in shapes for item in items):
+            raise InputError(f"a label of {labeller.name!r} with no shape of the same `id`")
     if question.control.linked:
         items += [item for item in result if item_name(item) == RELATION and item.get("type") == RELATION]
     try:

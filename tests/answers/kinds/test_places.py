@@ -136,6 +136,11 @@ def test_regions_in_one_place_on_two_pages_stay_apart():
     assert merged("fields", first, second, [], []) == []
 
 
+def test_a_label_without_its_shape_is_not_taken_for_nothing():
+    with pytest.raises(InputError, match="no shape"):
+        read("word", changed(PLACED, word=None))
+
+
 def test_each_item_has_its_own_vote():
     crowd = [changed(PLACED, mood_0={"choices": ["sad"]}), changed(PLACED, mood_1={"choices": ["glad"]}), PLACED]
     assert merged("mood_{{idx}}", *crowd) == [{"item_index": 0, "label": "glad"}, {"item_index": 1, "label": "sad"}]
