@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 WITH_CONTENT = ["music_genre", "sentiment_polarity", "rte", "product", "medical_cause"]
+WITH_CONTENT += ["sentiment_popularity", "party_experts", "review_stars"]
 WITHOUT = ["bluebird", "web", "relevance", "face", "possent", "adult", "weather_cf", "zencrowd_us", "temporal", "smile"]
+WITHOUT += ["weather_amt", "fact_eval"]
 
 
 def load(folder: Path) -> tuple[pd.DataFrame | None, ...]:
@@ -19,6 +22,27 @@ def load(folder: Path) -> tuple[pd.DataFrame | None, ...]:
 def accuracy(labels: pd.Series, truth: pd.DataFrame) -> float:
     """The share of the tasks with truth whose label, indexed by task, is right."""
     return float((labels.astype(object).reindex(truth["task"]).to_numpy() == truth["label"].to_numpy()).mean())
+
+
+def majority_accuracy(votes: pd.DataFrame, truth: pd.DataFrame) -> float:
+    """That of majority vote. A tie that includes the right label earns its share of the credit."""
+    counts = votes.value_counts(["task", "label"]).reset_index()
+    leaders = counts[counts["count"] == counts.groupby("task")["count"].transform("max")]
+    right = leaders["label"] == leaders["task"].map(truth.set_index("task")["label"])
+    return float(right.groupby(leaders["task"]).mean().sum() / len(truth))
+
+
+def arrival(votes: pd.DataFrame, seed: int) -> pd.Series:
+    """Each vote's place among its task's votes, in a random order."""
+    return votes.sample(frac=1, random_state=seed).groupby("task").cumcount().reindex(votes.index)
+
+
+def calibration_error(labels: pd.DataFrame, truth: pd.DataFrame) -> float:
+    """The mean gap between confidence and accuracy over ten bins of equal size."""
+    labels = labels.loc[truth["task"]]
+    gap = labels["confidence"].to_numpy() - (labels["label"].to_numpy() == truth["label"].to_numpy())
+    bins = np.array_split(gap[np.argsort(labels["confidence"].to_numpy(), kind="stable")], 10)
+    return float(sum(abs(part.sum()) for part in bins) / len(gap))
 
 
 def markdown(table: pd.DataFrame, digits: int = 3) -> str:

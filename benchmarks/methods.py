@@ -3,7 +3,7 @@
     python benchmarks/methods.py DATA [table3] [crowds] [voters] [scale]
 
 table3: accuracy and CPU time beside Crowd-Kit and Table 3 of its tutorial (Ustalov et al., ECIR 2023).
-crowds: every method on fifteen crowds, from the votes alone.
+crowds: every method on twenty crowds, from the votes alone.
 voters: every domain voter on the crowds that have content.
 scale:  every method on a million simulated votes.
 

@@ -1,11 +1,14 @@
 """The default method beside its peers, on real crowds.
 
-    python benchmarks/quality.py DATA [content] [votes] [confidence] [priority] [lone]
+    python benchmarks/quality.py DATA [content] [votes] [confidence] [priority] [finish] [reviews] [rare] [lone]
 
-content:    accuracy on five crowds with content, at 1, 2, 3 and all votes a task.
-votes:      accuracy on fifteen crowds, from the votes alone.
+content:    accuracy on eight crowds with content, at 1, 2, 3 and all votes a task.
+votes:      accuracy on twenty crowds, from the votes alone.
 confidence: calibration and settled labels at three votes a task, without gold and with 100 gold tasks.
 priority:   accuracy when recorded votes are bought in order of priority.
+finish:     cost and accuracy when votes are bought while `next` asks for them, beside the forecast.
+reviews:    accuracy once an expert has decided 100 tasks in order of review priority.
+rare:       recall of a class that 3% of the tasks have, from simulated annotators.
 lone:       one simulated vote a task on labelled tables, from careless and from careful annotators.
 
 Needs the `dev` and `benchmarks` dependency groups.
@@ -18,10 +21,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from crowd_data import WITH_CONTENT, WITHOUT, accuracy, load, markdown
+from crowd_data import WITH_CONTENT, WITHOUT, accuracy, arrival, calibration_error, load, majority_accuracy, markdown
 from scipy.special import digamma, softmax
 
 from label_studio_dav import aggregate
+from label_studio_dav.answers.result import Result
 from label_studio_dav.features import Content, read_content
 
 TABLES = ["arrhythmia", "dermatology", "glass", "satimage", "segment", "vehicle", "vowel"]
@@ -32,11 +36,6 @@ SEEDS = (0, 1)
 def crowd(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, Content | None]:
     votes, truth, tasks = load(folder)
     return votes, truth, None if tasks is None else read_content(tasks)
-
-
-def arrival(votes: pd.DataFrame, seed: int) -> pd.Series:
-    """Each vote's place among its task's votes, in a random order."""
-    return votes.sample(frac=1, random_state=seed).groupby("task").cumcount().reindex(votes.index)
 
 
 def crowd_kit(votes: pd.DataFrame) -> pd.DataFrame:
@@ -72,7 +71,6 @@ def crowdlab(votes: pd.DataFrame, probabilities: pd.DataFrame) -> pd.Series:
 
 def from_votes(votes: pd.DataFrame) -> dict[str, pd.Series]:
     return {
-        "majority": aggregate(votes, method="majority").labels["label"],
         "Crowd-Kit Dawid-Skene": crowd_kit(votes)["label"],
         "IBCC": ibcc(votes),
     }
@@ -88,7 +86,8 @@ def content(data: Path) -> pd.DataFrame:
             found = from_votes(kept) | {"DAV, α₀ = 1": paper.labels["label"]}
             found["CROWDLAB"] = paper.labels["label"] if cap == 1 else crowdlab(kept, paper.domain_votes)
             found["`auto`"] = aggregate(kept, tasks).labels["label"]
-            rows.append({"Crowd, votes": f"{name}, {cap or 'all'}"} | {m: accuracy(found[m], truth) for m in found})
+            row = {"Crowd, votes": f"{name}, {cap or 'all'}", "majority": majority_accuracy(kept, truth)}
+            rows.append(row | {method: accuracy(labels, truth) for method, labels in found.items()})
     return pd.DataFrame(rows).groupby("Crowd, votes", sort=False).mean()
 
 
@@ -97,16 +96,8 @@ def votes_alone(data: Path) -> pd.DataFrame:
     for name in WITH_CONTENT + WITHOUT:
         votes, truth, _ = load(data / name)
         found = from_votes(votes) | {"`auto`": aggregate(votes).labels["label"]}
-        rows[name] = {method: accuracy(labels, truth) for method, labels in found.items()}
+        rows[name] = {"majority": majority_accuracy(votes, truth)} | {m: accuracy(found[m], truth) for m in found}
     return pd.DataFrame(rows).T.rename_axis("Crowd")
-
-
-def calibration_error(labels: pd.DataFrame, truth: pd.DataFrame) -> float:
-    """The mean gap between confidence and accuracy over ten bins of equal size."""
-    labels = labels.loc[truth["task"]]
-    gap = labels["confidence"].to_numpy() - (labels["label"].to_numpy() == truth["label"].to_numpy())
-    bins = np.array_split(gap[np.argsort(labels["confidence"].to_numpy(), kind="stable")], 10)
-    return float(sum(abs(part.sum()) for part in bins) / len(gap))
 
 
 def confidence(data: Path) -> pd.DataFrame:
@@ -139,10 +130,81 @@ def priority(data: Path) -> pd.DataFrame:
                 found[step] = labels["label"]
                 wanted = labels["priority"][bought < recorded]
                 bought[wanted.nlargest(len(three) * (step + 1) // 24 - bought.sum()).index] += 1
-            compared = {"Majority, 3 votes": aggregate(three, method="majority").labels["label"]}
-            compared |= {"IBCC, 3 votes": ibcc(three), "A quarter": found[6], "A third": found[8], "Half": found[12]}
-            rows.append({"Crowd": name} | {case: accuracy(labels, truth) for case, labels in compared.items()})
+            compared = {"IBCC, 3 votes": ibcc(three), "A quarter": found[6], "A third": found[8], "Half": found[12]}
+            row = {"Crowd": name, "Majority, 3 votes": majority_accuracy(three, truth)}
+            rows.append(row | {case: accuracy(labels, truth) for case, labels in compared.items()})
     return pd.DataFrame(rows).groupby("Crowd", sort=False).mean()
+
+
+def steered(votes: pd.DataFrame, tasks: Content | None, seed: int) -> tuple[Result, Result]:
+    """One vote a task and a second on a tenth, then batches of those asked for, up to five. The first and last fit."""
+    place, recorded = arrival(votes, seed), votes.groupby("task").size().clip(upper=5)
+    bought = pd.Series(1, recorded.index)
+    bought[bought[recorded > 1].sample(len(bought) // 10, random_state=seed).index] = 2
+    first = None
+    while True:
+        result = aggregate(votes[place < votes["task"].map(bought)], tasks)
+        first = first or result
+        wanted = result.labels["priority"][(result.labels["next"] == "vote") & (bought < recorded)]
+        if len(wanted) <= len(bought) // 200:
+            return first, result
+        bought[wanted.nlargest(len(bought) // 6).index] += 1
+
+
+def finish(data: Path) -> pd.DataFrame:
+    rows = []
+    for name in WITH_CONTENT:
+        votes, truth, tasks = crowd(data / name)
+        for seed in SEEDS:
+            three = votes[arrival(votes, seed) < 3]
+            first, last = steered(votes, tasks, seed)
+            forecast = first.outlook.forecast(max_votes=min(int(votes.groupby("task").size().median()), 5))
+            reached = accuracy(last.labels["label"], truth)
+            rows.append(
+                {
+                    "Crowd": name,
+                    "Majority, 3 votes": majority_accuracy(three, truth),
+                    "Steered": reached,
+                    "Cost": last.outlook.spent / len(three),
+                    "Forecast cost": (first.outlook.spent + forecast.votes) / len(three),
+                    "Gain": reached - accuracy(first.labels["label"], truth),
+                    "Forecast gain": forecast.gain,
+                }
+            )
+    return pd.DataFrame(rows).groupby("Crowd", sort=False).mean()
+
+
+def reviews(data: Path) -> pd.DataFrame:
+    rows = {}
+    for name in WITH_CONTENT:
+        votes, truth, tasks = crowd(data / name)
+        votes, gold, found = votes[arrival(votes, 0) < 3], truth[:0].assign(random=False), []
+        for _ in range(5):
+            labels = aggregate(votes, tasks, gold=gold).labels
+            found.append(accuracy(labels["label"], truth))
+            asked = labels["review_priority"].nlargest(25).index
+            gold = pd.concat([gold, truth[truth["task"].isin(asked)].assign(random=False)])
+        rows[name] = {"Majority": majority_accuracy(votes, truth), "`auto`": found[0], "After 100 reviews": found[-1]}
+    return pd.DataFrame(rows).T.rename_axis("Crowd")
+
+
+def rare(_: Path) -> pd.DataFrame:
+    """Each of five annotators misses a quarter of the rare tasks, and marks one in a hundred of the others."""
+    rows = {}
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        is_rare = random.random(3000) < 0.03
+        said = random.random((3000, 5)) < np.where(is_rare, 0.75, 0.01)[:, None]
+        votes = pd.DataFrame(said).stack().rename_axis(["task", "worker"]).reset_index(name="label")
+        labels = steered(votes, None, seed)[1].labels
+        found = labels["label"].to_numpy(bool)
+        rows[seed] = {
+            "Recall of three votes": (said[is_rare, :3].sum(axis=1) >= 2).mean(),
+            "Recall": found[is_rare].mean(),
+            "Precision": is_rare[found].mean(),
+            "Cost": labels["votes"].mean() / 3,
+        }
+    return pd.DataFrame(rows).T.rename_axis("Draw")
 
 
 def lone(data: Path) -> pd.DataFrame:
@@ -160,7 +222,8 @@ def lone(data: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    checks = {"content": content, "votes": votes_alone, "confidence": confidence, "priority": priority, "lone": lone}
+    checks = {"content": content, "votes": votes_alone, "confidence": confidence, "priority": priority}
+    checks |= {"finish": finish, "reviews": reviews, "rare": rare, "lone": lone}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("checks", nargs="*", choices=[[], *checks], metavar="check")
