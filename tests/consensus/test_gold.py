@@ -28,7 +28,7 @@ def test_the_fit_is_a_penalised_logistic_regression():
     truth = (random.random(200) < 1 / (1 + np.exp(-columns @ [1, -2, 0]))).astype(int)
     data = correction._Gold(np.stack([0 * columns, columns], axis=1), np.zeros((200, 2)), np.eye(2)[truth])
     theirs = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-8).fit(columns, truth)
-    assert correction._fit(data, np.full(3, 0.5), np.zeros(3))[0] == pytest.approx(theirs.coef_[0], abs=1e-3)
+    assert correction._fit(data, np.full(3, 0.5))[0] == pytest.approx(theirs.coef_[0], abs=1e-3)
 
 
 def test_gold_corrects_a_mistake_that_everyone_makes():
@@ -89,3 +89,16 @@ def test_settled_labels_claim_no_more_than_the_audit_shows(seed):
 def test_a_tiny_project_does_not_echo_its_gold_either():
     votes = pd.DataFrame({"task": [1, 1, 2, 2, 3, 3], "annotator": list("ababab"), "label": list("cccdcd")})
     assert aggregate(votes, gold=pd.DataFrame({"task": [1], "label": "d"})).unreviewed["label"].tolist() == ["c"]
+
+
+def test_gold_shows_that_a_model_is_better_than_a_team_that_shares_its_mistakes():
+    truth = planted(1000)
+    votes = simulate(truth, reliability=0.82, overlap=3, shared=0.7)
+    model = simulate(truth, reliability=0.95, overlap=1, seed=1).rename(columns={"annotator": "model"})
+    team = accuracy(aggregate(votes).labels, truth)
+    assert team < 0.87
+    assert accuracy(aggregate(votes, models=model).labels, truth) > team - 0.005
+    full = aggregate(votes, models=model, gold=truth[:100])
+    assert accuracy(full.labels, truth[100:]) > 0.93
+    few = aggregate(votes[votes["task"] >= 950], models=model[950:], learned=json.loads(json.dumps(full.learned)))
+    assert few.labels["confidence"].to_numpy() == pytest.approx(full.labels["confidence"][950:], abs=1e-3)

@@ -37,11 +37,16 @@ class Choice(Kind):
         if not len(classes):
             return _nothing(table)
         given = given_votes(inputs.domain_votes, table.index, classes)
-        if given is None and inputs.models is not None and METHODS[inputs.method].uses_domain:
+        models = {}
+        if inputs.models is not None and inputs.method == "auto":
+            cast = model_votes(inputs.models, classes)
+            cast[:, votes.per_task == 0] = np.nan  # such a task takes a model's answer as it stands
+            models = dict(zip(map(str, inputs.models.names), cast, strict=True)) if len(votes) else {}
+        elif given is None and inputs.models is not None and METHODS[inputs.method].uses_domain:
             cast = model_votes(inputs.models, classes)
             speaking = (~np.isnan(cast)).sum(axis=0)
             given = np.nansum(cast, axis=0) / np.where(speaking, speaking, np.nan) if speaking.any() else None
-        sources = DomainSources(table.keys, inputs.features, find_voter(inputs.voter), given)
+        sources = DomainSources(table.keys, inputs.features, find_voter(inputs.voter), given, models=models)
         found = classify(votes, sources, inputs.method, inputs.fixed_alpha0, table.audited, state)
 
         extras = {
@@ -63,6 +68,9 @@ class Choice(Kind):
             incremental=METHODS[inputs.method].incremental,
             unreviewed=class_names(found.label[votes.is_gold], classes),
         )
+
+    def models_vote(self, inputs: FitInputs) -> bool:
+        return False
 
     def handles(self, control: Control) -> bool:
         several = control.attributes.get("choice") == "multiple" or control.flag("allownested")

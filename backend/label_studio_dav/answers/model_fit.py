@@ -51,7 +51,7 @@ def fit_with_models(kind: TakingModels, inputs: FitInputs, frame: pd.DataFrame |
         voting = record.has_enough("checked")
         result = _fit_beside_people(kind, inputs, models, record, np.where(unseen & voting[:, None], accuracy, np.nan))
     else:
-        voting = np.zeros(len(models.names), bool)
+        voting = record.has_enough("compared") & (inputs.method == "auto")
         known = replace(models, answer=np.where(unseen, models.answer, _SILENT))
         result = fit_tables(kind, replace(inputs, models=known if unseen.any() else None))
 

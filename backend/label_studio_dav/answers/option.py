@@ -10,7 +10,7 @@ from label_studio_dav.answers.cells import code, json_names, objects
 from label_studio_dav.answers.choice import Choice, annotator_columns, choice_notes
 from label_studio_dav.answers.fitting import MergedAnswers
 from label_studio_dav.answers.inputs import FitInputs
-from label_studio_dav.answers.kind import Control
+from label_studio_dav.answers.kind import Control, Kind
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.consensus.classification.fit import classify, keep_to_votes
 from label_studio_dav.consensus.classification.registry import METHODS
@@ -32,6 +32,9 @@ class Option(Choice):
 
     name = "option"
     incremental = False
+
+    def models_vote(self, inputs: FitInputs) -> bool:
+        return Kind.models_vote(self, inputs)
 
     def handles(self, control: Control) -> bool:
         return control.varies and super().handles(replace(control, options_key=None, paths=()))

@@ -5,7 +5,8 @@ A multinomial logistic regression on the gold tasks corrects the posterior p of 
     log P(c)  =  log p(c) + w₀ log p(c) + Σ over voters of w · logits(c) + Σ_j p(j) · confusion[j, c] + constant
 
 Gaussian priors are centred on no correction. Their width is not known, so the fits under several widths are averaged
-by their evidence (Laplace's approximation): a crowd without a bias is left nearly as it was.
+by their evidence (Laplace's approximation): a crowd without a bias is left nearly as it was. Votes cannot show
+that an outside model is better than the team, so for each model a prior that is centred on it joins the average.
 
 Gold that was chosen, and not drawn at random, may have been chosen for being wrong. As in a case-control study, it gets
 an intercept of its own for the label being right, which is dropped afterwards.
@@ -20,11 +21,12 @@ from scipy.special import log_softmax
 from label_studio_dav.consensus.core.array_ops import group_sum, log, row_maxima, softmax
 from label_studio_dav.consensus.core.sampling import folds, lowest
 
-VOTER_WIDTH = 0.3
-"""Of the prior on the weight of the posterior or of the content, at a scale of 1."""
 MOST_CLASSES = 15
 """With more there is no term for each pair of classes."""
+_VOTER_WIDTH = 0.3  # of the prior on a weight, at a scale of 1
 _CONFUSION_WIDTH = 0.6
+_RIVAL = (-0.65, 1.0)
+"""The weights of the posterior and of an outside model, if that model is better than the team."""
 _CHOSEN_WIDTH = 3.0
 _SCALES = np.array([0.1, 0.3, 1, 3])
 _MOST_CELLS = 5_000_000  # of the design: tasks times classes times parameters
@@ -65,45 +67,50 @@ class Correction:
 def learn_correction(
     posterior: np.ndarray,
     voters: list[np.ndarray],
-    widths: list[float],
+    n_rivals: int,
     gold: np.ndarray,
     chosen: np.ndarray,
     keys: np.ndarray,
-    scale: float = 1.0,
 ) -> tuple[Correction, np.ndarray]:
     """The correction, and each of these tasks' posterior under one that did not see its gold.
 
     Args:
         posterior: Gold tasks by classes, as is each voter's logits. None of them has seen its own task's gold.
-        widths: Of the prior on each voter's weight.
+        n_rivals: How many of the voters, the last ones, are outside models.
         gold: The class of each task; `chosen` marks those that were not drawn at random.
         keys: By which tasks are sampled and put in folds.
-        scale: Multiplies every width.
     """
     size = posterior.shape[1]
     n_pairs = size**2 if size <= MOST_CLASSES else 0
-    width = scale * np.array([VOTER_WIDTH, *widths, *[_CONFUSION_WIDTH] * n_pairs])
+    width = np.array([_VOTER_WIDTH] * (1 + len(voters)) + [_CONFUSION_WIDTH] * n_pairs)
     rows = lowest(keys, np.arange(len(gold)), min(_MOST_CELLS // (size * len(width)), _MOST_TASKS))
     design = _design(posterior[rows], [logits[rows] for logits in voters], chosen[rows])
     data = _Gold(design, log(posterior[rows]), np.eye(size)[gold[rows]])
 
-    def fit(data: _Gold, factor: float, start: np.ndarray) -> tuple[np.ndarray, float]:
-        return _fit(data, np.append(factor * width, _CHOSEN_WIDTH), start)
+    centres = np.zeros((1 + n_rivals, len(width) + 1))
+    for rival in range(1, 1 + n_rivals):
+        centres[rival, [0, 1 + len(voters) - rival]] = _RIVAL
+    priors = [(scale, centres[0]) for scale in _SCALES] + [(1.0, centre) for centre in centres[1:]]
+    scales, centres = map(np.array, zip(*priors, strict=True))
+
+    def fit(data: _Gold, scale: float, centre: np.ndarray) -> tuple[np.ndarray, float]:
+        moved = data._replace(offset=data.offset + data.design @ centre)
+        departure, evidence = _fit(moved, np.append(scale * width, _CHOSEN_WIDTH))
+        return centre + departure, evidence
 
     def as_correction(parameters: np.ndarray) -> Correction:
         weights, confusion = np.split(parameters[:-1], [1 + len(voters)])
         return Correction(weights, confusion.reshape(size, size) if n_pairs else confusion)
 
-    fits, evidence = zip(*(fit(data, factor, np.zeros(len(width) + 1)) for factor in _SCALES), strict=True)
-    share = softmax((np.array(evidence) - np.log(_SCALES))[None])[0]  # a narrow prior is likelier beforehand
-    parameters = share @ np.array(fits)
-    correction = as_correction(parameters)
+    fits, evidence = zip(*(fit(data, *prior) for prior in priors), strict=True)
+    share = softmax((np.array(evidence) - np.log(scales))[None])[0]  # a narrow prior is likelier beforehand
+    correction = as_correction(share @ np.array(fits))
 
     held_out = correction(posterior, voters)
-    factor = float(np.exp(share @ np.log(_SCALES)))
+    prior = float(np.exp(share @ np.log(scales))), share @ centres
     for fold in folds(keys[rows]):
         others = _Gold(*(np.delete(part, fold, axis=0) for part in data))
-        unseen = as_correction(fit(others, factor, parameters)[0])
+        unseen = as_correction(fit(others, *prior)[0])
         held_out[rows[fold]] = unseen(posterior[rows[fold]], [logits[rows[fold]] for logits in voters])
     return correction, held_out
 
@@ -148,8 +155,9 @@ def _design(posterior: np.ndarray, voters: list[np.ndarray], chosen: np.ndarray)
     return np.concatenate([*parts, (is_label & chosen[:, None])[..., None]], axis=2)
 
 
-def _fit(data: _Gold, width: np.ndarray, parameters: np.ndarray) -> tuple[np.ndarray, float]:
-    """The likeliest parameters by damped Newton steps from these, and the log evidence for the prior."""
+def _fit(data: _Gold, width: np.ndarray) -> tuple[np.ndarray, float]:
+    """The likeliest parameters, by damped Newton steps, and the log evidence for a prior of these widths."""
+    parameters = np.zeros(len(width))
     for _ in range(_NEWTON_STEPS):
         scores = log_softmax(data.offset + data.design @ parameters, axis=1)
         stated = np.exp(scores)

@@ -1,7 +1,7 @@
 """What the votes that are still worth buying will cost and gain.
 
-A sample of the tasks is played forward with annotators of varying skill, under the rule that `next` follows. Annotators share
-mistakes, so each further vote tells less, and the labels gain only a part of what the model comes to believe.
+A sample of the tasks is played forward with annotators of varying skill, under the rule that `next` follows. They
+share mistakes, so each further vote tells less, and the labels gain only a part of what independent votes would give.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,7 @@
 """Where a domain vote can come from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class DomainSources:
         given: Another model's domain vote, with a row a task, NaN where there are none.
         plain: As in the DAV paper: voters learn from the shares of the votes, and a lone voter's output is the
             domain vote as it stands.
+        models: By name, outside models' probabilities, NaN where one is silent. They are no part of the domain vote.
     """
 
     keys: np.ndarray
@@ -25,3 +27,4 @@ class DomainSources:
     voter: Voter | None = None
     given: np.ndarray | None = None
     plain: bool = False
+    models: Mapping[str, np.ndarray] = field(default_factory=dict)

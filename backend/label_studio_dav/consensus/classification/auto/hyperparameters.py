@@ -58,6 +58,8 @@ class Hyperparameters:
     """The gain, in nats a task, that content can show by predicting the annotators' shared mistakes alone."""
     penalty: float = 5.0
     """The price of a unit of a voter's weight, in nats."""
+    model_credit: float = 0.6
+    """The share that an outside model keeps of the weight with which it best predicts the votes."""
     deference: float = 2.8
     """The lead, in log-odds, that overrules a lone vote where the content is no help and nothing checks people."""
     deference_checks: int = 100
@@ -78,10 +80,6 @@ class Hyperparameters:
     """The share of tasks that mislead annotators and content alike, for each unit of the crowd's like mistakes."""
     unverified: float = 0.06
     """Doubt in every label while neither overlap, gold nor content can check a single vote."""
-
-    # Learning from gold
-    gold_width: float = 1.0
-    """Scales the prior on the correction that gold teaches."""
 
 
 HYPER = Hyperparameters()

@@ -10,7 +10,12 @@ from label_studio_dav.consensus.classification.auto.learning import AutoFit, fit
 from label_studio_dav.consensus.classification.auto.model import AutoModel
 from label_studio_dav.consensus.classification.method import MethodInput, MethodOutput
 from label_studio_dav.consensus.core.array_ops import column_means, log, normalise, row_sums, softmax
-from label_studio_dav.consensus.core.correction import VOTER_WIDTH, Correction, learn_correction, leverage, teaching
+from label_studio_dav.consensus.core.correction import (
+    Correction,
+    learn_correction,
+    leverage,
+    teaching,
+)
 from label_studio_dav.consensus.core.em import Convergence
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.core.priority import NextVote
@@ -61,18 +66,19 @@ def infer(
 
     model = fit.model
     domain = fit.domain
-    apparent = model.posterior(votes, domain)
+    blended = model.outside(sources.models, domain, model.shares) if model.outside else domain
+    apparent = model.posterior(votes, blended)
     if fit.held_out is not None:
         apparent[votes.is_gold] = fit.held_out
     posterior = model.tempered(apparent, np.where(votes.per_task > 0, HYPER.caution, 1))
-    posterior = model.deferring(_corrected(posterior, domain, votes, audited, sources.keys, state), votes)
+    posterior = model.deferring(_corrected(posterior, domain, votes, audited, sources, state), votes)
     by_class = state.shared("leverage", lambda: leverage(posterior, votes.is_gold).tolist())
     alone = None
     if domain is not None:
         alone = np.where(np.isnan(domain), np.nan, model.tempered(softmax(model.content_prior(domain)), 1))
     annotators = {"accuracy": model.annotators.accuracy(model.shares)}
     if len(votes.prefilled):
-        independent = model.without_prefills(votes, model.prior(votes, domain))
+        independent = model.without_prefills(votes, model.prior(votes, blended))
         annotators |= anchoring_columns(votes, model.annotators, independent, alone)
     return Inference(
         posterior=posterior,
@@ -98,26 +104,29 @@ def _corrected(
     domain: np.ndarray | None,
     votes: Votes,
     audited: np.ndarray,
-    keys: np.ndarray,
+    sources: DomainSources,
     state: LearnedState,
 ) -> np.ndarray:
     """The posterior under the correction that gold teaches. No gold task is corrected by its own gold."""
 
-    def voters(rows: np.ndarray | slice) -> list[np.ndarray]:
-        return [np.zeros_like(posterior[rows]) if domain is None else as_logits(domain[rows])]
+    saved = state["correction"] if state.fitted else None
+    names = list(sources.models) if saved is None else saved.get("models", [])
+    columns = [domain, *map(sources.models.get, names)]
 
-    if state.fitted:
-        saved = state["correction"]
+    def voters(rows: np.ndarray | slice) -> list[np.ndarray]:
+        return [np.zeros_like(posterior[rows]) if column is None else as_logits(column[rows]) for column in columns]
+
+    if saved is not None:
         return Correction.from_json(saved)(posterior, voters(slice(None))) if saved else posterior
     has_domain = False if domain is None else ~np.isnan(domain[:, 0])
     rows = np.flatnonzero(votes.is_gold & ((votes.per_task > 0) | has_domain))
-    if not (len(rows) and HYPER.gold_width):
+    if not len(rows):
         state.shared("correction", dict)
         return posterior
     correction, held_out = learn_correction(
-        posterior[rows], voters(rows), [VOTER_WIDTH], votes.gold[rows], ~audited[rows], keys[rows], HYPER.gold_width
+        posterior[rows], voters(rows), len(names), votes.gold[rows], ~audited[rows], sources.keys[rows]
     )
-    state.shared("correction", correction.to_json)
+    state.shared("correction", lambda: correction.to_json() | {"models": names})
     corrected = correction(posterior, voters(slice(None)))
     corrected[rows] = held_out
     return corrected

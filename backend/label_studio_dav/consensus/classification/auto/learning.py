@@ -12,6 +12,7 @@ from label_studio_dav.consensus.classification.auto.annotators import AnnotatorM
 from label_studio_dav.consensus.classification.auto.blend import Blend, fit_blend
 from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
 from label_studio_dav.consensus.classification.auto.model import AutoModel
+from label_studio_dav.consensus.classification.auto.outside import Models, OutsideBlend, answered
 from label_studio_dav.consensus.classification.auto.subtypes import fit_subtypes
 from label_studio_dav.consensus.core.array_ops import column_means, log, normalise, row_maxima, row_sums, softmax
 from label_studio_dav.consensus.core.em import Convergence, run_em
@@ -51,7 +52,7 @@ class AutoFit:
 def fit_auto(votes: Votes, sources: DomainSources, *, quick: bool) -> AutoFit:
     """Learn the model. `quick` spends less, for when another method gives the labels."""
     fit = _Fit(votes, sources.keys)
-    if sources.features is not None or sources.given is not None:
+    if sources.features is not None or sources.given is not None or sources.models:
         fit.learn_annotators(HYPER.steps // 2)
     else:
         fit.learn_annotators(HYPER.quick_steps if quick else HYPER.steps)
@@ -59,7 +60,7 @@ def fit_auto(votes: Votes, sources: DomainSources, *, quick: bool) -> AutoFit:
     total = sum(weights.values()) or 1
     shares = {name: round(float(weight / total), 3) for name, weight in weights.items()}
     fit.finish(subtypes=votes.n_classes == 2 and not quick)
-    return AutoFit(fit.model, fit.domain, shares, fit.held_out(), fit.convergence)
+    return AutoFit(fit.model, fit.own_domain, shares, fit.held_out(), fit.convergence)
 
 
 class _Fit:
@@ -69,6 +70,7 @@ class _Fit:
         self.votes = votes
         self.keys = keys
         self.domain: np.ndarray | None = None
+        self.own_domain: np.ndarray | None = None  # `domain` before outside models join it
         self.blend: Blend | None = None
         self.convergence: Convergence | None = None
         self.is_gold = votes.is_gold
@@ -146,15 +148,20 @@ class _Fit:
         training = self._training_set(sources)
         given = sources.given
         voters = None if training is None else _Voters.ask(training, sources.voter)
-        if voters is None and given is None:
+        if voters is None and given is None and not sources.models:
             return {}
-        for _ in range(HYPER.rounds):
-            self._blend(voters, given, relearning=0)
-            self.learn_annotators(HYPER.round_steps)
-        link, weights = self._blend(voters, given, relearning=0 if sources.plain else HYPER.relearning)
+        link = None
+        weights: dict[str, float] = {}
+        for turn in range(HYPER.rounds + 1):
+            last = turn == HYPER.rounds
+            if voters or given is not None:
+                link, weights = self._blend(voters, given, relearning=HYPER.relearning * (last and not sources.plain))
+            self._add_models(sources.models)
+            if not last:
+                self.learn_annotators(HYPER.round_steps)
         sole = given if voters is None else voters.raw if given is None else None
         if sources.plain and sole is not None:
-            self.domain = sole
+            self.domain = self.own_domain = sole
             self.model = replace(self.model, link=link)
         return weights
 
@@ -222,11 +229,25 @@ class _Fit:
         rows = np.flatnonzero(covered & ((self.votes.blind.per_task > 0) | self.is_gold))
         return lowest(self.keys, rows, max(_MOST_CELLS // self.votes.n_classes, 2000))
 
+    def _likelihood(self) -> np.ndarray:
+        """Tasks by classes: that of the blind votes and gold."""
+        return self.votes.with_gold(softmax(self.model.annotators.evidence(self.votes.blind)))
+
+    def _add_models(self, models: Models) -> None:
+        if not models:
+            return
+        covered = answered(models)
+        shares = self.model.shares
+        outside = OutsideBlend.fit(models, self.own_domain, self._likelihood(), shares, self._telling(covered))
+        self.domain = outside(models, self.own_domain, shares)
+        trust = max(self.model.trust, outside.blend.trust * covered.sum() / self.voted.sum())
+        self.model = replace(self.model, outside=outside, trust=trust)
+
     def _blend(
         self, voters: "_Voters | None", given: np.ndarray | None, relearning: int
     ) -> tuple[Blend, dict[str, float]]:
         """Set the domain vote for the annotators as they stand. Returns the last blend and each voter's weight."""
-        likelihood = self.votes.with_gold(softmax(self.model.annotators.evidence(self.votes.blind)))
+        likelihood = self._likelihood()
         scores = np.full(likelihood.shape, np.nan)
         trust = 0.0
         weights = {}
@@ -255,7 +276,7 @@ class _Fit:
             weights = {name: weight / total * strengths[-1] for name, weight in weights.items()}
             weights["your model"] = strengths[0]
             trust = max(trust, blend.trust * covered.mean())
-        self.domain = softmax(scores)
+        self.domain = self.own_domain = softmax(scores)
         shares = column_means(self.domain[voters.readable]) if voters else self.model.shares
         self.model = replace(self.model, trust=trust, shares=shares)
         return blend, weights

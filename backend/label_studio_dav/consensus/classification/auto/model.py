@@ -16,6 +16,7 @@ from scipy.special import expit, logit
 from label_studio_dav.consensus.classification.auto.annotators import AnnotatorModel
 from label_studio_dav.consensus.classification.auto.blend import Blend
 from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
+from label_studio_dav.consensus.classification.auto.outside import OutsideBlend
 from label_studio_dav.consensus.classification.auto.subtypes import Subtypes
 from label_studio_dav.consensus.core.array_ops import log, normalise, row_maxima, softmax
 from label_studio_dav.consensus.core.priority import effective_votes
@@ -34,6 +35,7 @@ class AutoModel:
         shares: How often each class occurs.
         confusion: Classes by labels, for the next vote.
         link: Turns the domain vote into a prior, where it is some voter's raw output.
+        outside: Adds outside models to the domain vote.
         trust: From 0 to 1: how far the domain vote has proved itself.
         prefill_weight: What a prefill says of its task, in log-odds, where the domain vote cannot speak for it.
         doubt: What to take off the highest confidence, for want of a way to check the annotators.
@@ -45,6 +47,7 @@ class AutoModel:
     confusion: np.ndarray
     subtypes: Subtypes | None = None
     link: Blend | None = None
+    outside: OutsideBlend | None = None
     trust: float = 0.0
     prefill_weight: float = 0.0
     doubt: float = 0.0
@@ -59,6 +62,7 @@ class AutoModel:
             confusion=np.array(saved["confusion"]),
             subtypes=saved["subtypes"] and Subtypes.from_json(saved["subtypes"], known),
             link=saved["link"] and Blend(np.array(saved["link"]["weights"]), np.array(saved["link"]["shift"])),
+            outside=saved["outside"] and OutsideBlend.from_json(saved["outside"]),
             trust=saved["trust"],
             prefill_weight=saved["prefill_weight"],
             doubt=saved["doubt"],
@@ -73,6 +77,7 @@ class AutoModel:
             "confusion": self.confusion.round(8).tolist(),
             "subtypes": self.subtypes and self.subtypes.to_json(),
             "link": self.link and {"weights": self.link.weights.tolist(), "shift": self.link.shift.tolist()},
+            "outside": self.outside and self.outside.to_json(),
             "trust": float(self.trust),
             "prefill_weight": float(self.prefill_weight),
             "doubt": float(self.doubt),
