@@ -1,6 +1,6 @@
 """Our CPU time for one vote, by the size of the project: python -m benchmarks.vote_cost [--tasks 5000 100000].
 
-Whole passes run on a real store, against a stand-in for Label Studio that answers from memory and costs next to nothing.
+Whole passes run on a real store, against a stand-in for Label Studio that answers from memory.
 Half of the tasks have simulated votes, 500 are decided, and one more vote arrives each second. Refits are left out.
 """
 
