@@ -26,7 +26,7 @@ class Choice(Kind):
 
     name = "choice"
     uses_content = True
-    incremental = True
+    categorical = True
 
     @property
     def methods(self) -> tuple[str, ...]:

@@ -148,7 +148,7 @@ class Kind(ABC):
     """Whether task content gives a domain vote."""
     draws: ClassVar[bool] = False
     """Whether an answer is a set of regions, which can carry the answers of `Control.details`."""
-    incremental: ClassVar[bool] = False
+    categorical: ClassVar[bool] = False
     """Whether an answer is one of a fixed list of classes, each with a probability in `Result.probabilities`."""
     one_row: ClassVar[bool] = True
     """Whether an answer is one row of the tidy table."""

@@ -31,7 +31,7 @@ class Option(Choice):
     """
 
     name = "option"
-    incremental = False
+    categorical = False
 
     def models_vote(self, inputs: FitInputs) -> bool:
         return Kind.models_vote(self, inputs)

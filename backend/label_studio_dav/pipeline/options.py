@@ -28,7 +28,7 @@ def fit_options(settings: ProjectSettings, question: Question) -> dict[str, Any]
 
 def can_replay(question: Question) -> bool:
     """Whether the control is a single choice with fixed options."""
-    return question.kind.incremental and bool(question.kind.classes(question.control))
+    return question.kind.categorical and bool(question.kind.classes(question.control))
 
 
 def checked_settings(extra_params: Any, label_config: str) -> ProjectSettings:

@@ -54,10 +54,10 @@ def verdicts(evidence: Evidence, question: Question, result: Result) -> dict[int
         if by_votes and evidence.is_contested(task, question.name, verdict["answer"], result.tolerance or 0):
             verdict["status"] = "disputed"
             verdict["contested"] = True
-    if question.kind.incremental:
+    if question.kind.categorical:
         for task, shares in _by_class(result.probabilities, 4).items():
             found[task]["probabilities"] = shares
-    for task, shares in _by_class(result.domain_votes, 7, None if question.kind.incremental else _MOST_LABELS).items():
+    for task, shares in _by_class(result.domain_votes, 7, None if question.kind.categorical else _MOST_LABELS).items():
         found[task]["domain"] = shares
     if result.prefills is not None:
         confidences = result.prefills["confidence"].to_dict()
@@ -93,7 +93,7 @@ def outcome(evidence: Evidence, task: int, found: Mapping[str, Verdict]) -> Outc
     awaits_vote = not by_people and not evidence.settings.close_on_model
     is_settled = statuses == {"settled"} and not (blank or brief.unclaimed or awaits_vote)
     # Pages show a verdict's domain vote as shares of the classes, so any other is kept beside the verdicts.
-    shown = {question.name for question in config.questions if question.kind.incremental} & set(answers)
+    shown = {question.name for question in config.questions if question.kind.categorical} & set(answers)
     spare = {
         name: verdict.pop("domain") for name, verdict in found.items() if name not in shown and "domain" in verdict
     }
