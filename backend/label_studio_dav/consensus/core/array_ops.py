@@ -1,5 +1,7 @@
 """Operations on rows of probabilities and on groups of entries. NumPy reduces short rows slowly, so we go by column."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -7,9 +9,10 @@ TINY = 1e-12
 _SHORT = 16
 
 
-def row_blocks(n_rows: int, width: int, cells: int = 2**17) -> list[slice]:
+def row_blocks(shape: tuple[int, ...], cells: int = 2**17) -> list[slice]:
     """At least one slice, each of about so many cells: work done by block stays in the cache and takes no memory."""
-    step = max(cells // max(width, 1), 1)
+    n_rows = shape[0]
+    step = max(cells // max(math.prod(shape[1:]), 1), 1)
     return [slice(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
 
 
@@ -27,7 +30,7 @@ def row_maxima(matrix: np.ndarray) -> np.ndarray:
     """The largest entry of each row."""
     if matrix.shape[1] > _SHORT:
         return matrix.max(axis=1)
-    return np.concatenate([matrix[rows].T.copy().max(axis=0) for rows in row_blocks(*matrix.shape, cells=2**15)])
+    return np.concatenate([matrix[rows].T.copy().max(axis=0) for rows in row_blocks(matrix.shape, cells=2**15)])
 
 
 def normalise(weights: np.ndarray) -> np.ndarray:
@@ -41,7 +44,7 @@ def normalise(weights: np.ndarray) -> np.ndarray:
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Probabilities from rows of log weights."""
     shares = np.empty(scores.shape, scores.dtype)
-    for rows in row_blocks(*scores.shape, cells=2**16):
+    for rows in row_blocks(scores.shape, cells=2**16):
         weights = np.array(scores[rows].T, order="C" if scores.shape[1] <= _SHORT else "K")
         weights -= weights.max(axis=0)
         np.exp(weights, out=weights)

@@ -77,5 +77,5 @@ def run_em(
 
 
 def _mean_change(before: np.ndarray, after: np.ndarray) -> float:
-    blocks = row_blocks(len(after), math.prod(after.shape[1:]))
+    blocks = row_blocks(after.shape)
     return float(sum(np.abs(after[rows] - before[rows]).sum() for rows in blocks)) / max(len(after), 1)

@@ -121,7 +121,7 @@ class Votes:
         """The votes on each run of tasks, numbered afresh, so few that a row of classes for each fits in the cache."""
         width = self.n_classes * -(-len(self) // max(self.n_tasks, 1))
         found = []
-        for rows in row_blocks(self.n_tasks, width):
+        for rows in row_blocks((self.n_tasks, width)):
             part = self._take(slice(*np.searchsorted(self.task, [rows.start, rows.stop])))
             found.append((rows, replace(part, task=part.task - rows.start, gold=self.gold[rows])))
         return found

@@ -63,7 +63,7 @@ def merge_label_sets(
     prefill = np.empty(shape, bool)
     confidence = np.empty(votes.n_tasks)
     prefill_confidence = np.empty(votes.n_tasks)
-    for rows in row_blocks(*shape, cells=_BLOCK_CELLS):
+    for rows in row_blocks(shape, cells=_BLOCK_CELLS):
         part = ticks.of_tasks(rows)
         guess = None if domain is None else domain[rows]
         evidence = weighed.evidence[rows]

@@ -132,7 +132,7 @@ def weigh_ticks(ticks: Ticks, state: LearnedState) -> TickEvidence:
         rates, base = parameters
         posterior = evidence(rates)
         against = -logit(base)
-        for rows in row_blocks(*posterior.shape):  # `expit`, in a third of its time
+        for rows in row_blocks(posterior.shape):  # `expit`, in a third of its time
             posterior[rows] = 1 / (1 + np.exp(np.minimum(against - posterior[rows], 700)))
         return posterior
 

@@ -49,7 +49,7 @@ def _blended_ridges(training: TrainingSet) -> np.ndarray:
     mix, _ = scipy.optimize.nnls(np.column_stack([view[rows].ravel() for view in views]), centred[rows].ravel())
     del centred
     shares = np.empty(training.targets.shape)
-    for part in row_blocks(*shares.shape):
+    for part in row_blocks(shares.shape):
         shares[part] = (mean + sum(weight * view[part] for weight, view in zip(mix, views, strict=True))).clip(0, 1)
     return shares
 
