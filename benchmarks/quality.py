@@ -104,16 +104,19 @@ def confidence(data: Path) -> pd.DataFrame:
     rows = {}
     for name in WITH_CONTENT:
         votes, truth, tasks = crowd(data / name)
-        votes, gold = votes[arrival(votes, 0) < 3], truth.sample(100, random_state=0)
+        votes = votes[arrival(votes, 0) < 3]
         rows[name] = {"Crowd-Kit: error": calibration_error(crowd_kit(votes), truth)}
-        for case, given, rest in ("No gold", None, truth), ("100 gold", gold, truth.drop(gold.index)):
-            labels = aggregate(votes, tasks, gold=given).labels
-            settled = rest[labels["status"][rest["task"]].to_numpy() == "settled"]
-            rows[name] |= {
-                f"{case}: error": calibration_error(labels, rest),
-                f"{case}: settled": len(settled) / len(rest),
-                f"{case}: right": accuracy(labels["label"], settled),
-            }
+        samples = [truth.sample(100, random_state=seed) for seed in range(3)]
+        for case, draws in ("No gold", [truth[:0]]), ("100 gold", samples):
+            found = []
+            for gold in draws:
+                labels, rest = aggregate(votes, tasks, gold=gold).labels, truth.drop(gold.index)
+                settled = labels["status"][rest["task"]].to_numpy() == "settled"
+                right = labels["label"][rest["task"]].to_numpy() == rest["label"].to_numpy()
+                found.append((calibration_error(labels, rest), settled.mean(), (settled & right).mean()))
+            error, share, right = np.mean(found, axis=0)
+            rows[name] |= {f"{case}: error": error, f"{case}: settled": share}
+            rows[name][f"{case}: right"] = right / share if share >= 0.01 else np.nan
     return pd.DataFrame(rows).T.rename_axis("Crowd")
 
 
