@@ -4,7 +4,7 @@
 
 table3: accuracy and CPU time beside Crowd-Kit and Table 3 of its tutorial (Ustalov et al., ECIR 2023).
 crowds: every method on twenty crowds, from the votes alone.
-voters: every domain voter on the crowds that have content.
+voters: every domain voter on five crowds that have content.
 scale:  every method on a million simulated votes.
 
 Run it with OMP_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1, so that all the work is on the thread that is timed.
@@ -105,7 +105,7 @@ def crowds(data: Path) -> None:
 def voters(data: Path) -> None:
     """Two votes on half of the tasks and gold on 100 of those, so that every voter has what it is made for."""
     rows: dict[str, dict[str, dict[str, float]]] = {}
-    for name in WITH_CONTENT:
+    for name in WITH_CONTENT[:5]:
         votes, truth, tasks = load(data / name)
         content, shuffled = read_content(tasks), truth.sample(frac=1, random_state=0)
         gold, voted, rest = shuffled[:100], shuffled[100 : len(truth) // 2], shuffled[len(truth) // 2 :]

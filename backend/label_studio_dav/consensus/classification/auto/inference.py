@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from label_studio_dav.consensus.classification.auto.anchoring import anchoring_columns
-from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
 from label_studio_dav.consensus.classification.auto.learning import AutoFit, fit_auto
 from label_studio_dav.consensus.classification.auto.model import AutoModel
 from label_studio_dav.consensus.classification.method import MethodInput, MethodOutput
@@ -70,12 +69,13 @@ def infer(
     apparent = model.posterior(votes, blended)
     if fit.held_out is not None:
         apparent[votes.is_gold] = fit.held_out
-    posterior = model.tempered(apparent, np.where(votes.per_task > 0, HYPER.caution, 1))
+    posterior = model.tempered(apparent, votes.per_task)
     posterior = model.deferring(_corrected(posterior, domain, votes, audited, sources, state), votes)
     by_class = state.shared("leverage", lambda: leverage(posterior, votes.is_gold).tolist())
     alone = None
     if domain is not None:
-        alone = np.where(np.isnan(domain), np.nan, model.tempered(softmax(model.content_prior(domain)), 1))
+        alone = model.tempered(softmax(model.content_prior(domain)), np.zeros(votes.n_tasks))
+        alone[np.isnan(domain)] = np.nan
     annotators = {"accuracy": model.annotators.accuracy(model.shares)}
     if len(votes.prefilled):
         independent = model.without_prefills(votes, model.prior(votes, blended))

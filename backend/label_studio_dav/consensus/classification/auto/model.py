@@ -18,13 +18,14 @@ from label_studio_dav.consensus.classification.auto.blend import Blend
 from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
 from label_studio_dav.consensus.classification.auto.outside import OutsideBlend
 from label_studio_dav.consensus.classification.auto.subtypes import Subtypes
-from label_studio_dav.consensus.core.array_ops import log, normalise, row_maxima, softmax
+from label_studio_dav.consensus.core.array_ops import log, normalise, row_maxima, row_sums, softmax
 from label_studio_dav.consensus.core.priority import effective_votes
 from label_studio_dav.consensus.core.votes import Votes
 from label_studio_dav.consensus.voters.ensemble import as_logits
 
 _LEAST_DOUBT = 0.002
 _NARROW_LEAD = 0.99
+_SCATTERED = 3  # what a mistake that scatters counts for, beside one that people make alike, at one effective vote
 
 
 @dataclass(frozen=True)
@@ -143,19 +144,22 @@ class AutoModel:
         posterior[task[stands]] = normalise(kept)
         return posterior
 
-    def tempered(self, posterior: np.ndarray, caution: float | np.ndarray) -> np.ndarray:
+    def tempered(self, posterior: np.ndarray, n_votes: np.ndarray) -> np.ndarray:
         """The posterior, less sure than the model is. The order of the classes stays the same."""
         size = len(self.shares)
         top = np.clip(row_maxima(posterior), 1e-9, 1 - 1e-12)
         odds = logit(top)
+        caution = np.where(n_votes > 0, HYPER.caution, 1)
         wanted = expit(np.minimum(odds, 1 + caution * (odds - 1)))
-        # The root of the chance that two people make the same mistake. Scattered slips do not mislead a crowd.
-        like_mistakes = self.shares @ np.linalg.norm(self.confusion * (1 - np.eye(size)), axis=1)
-        doubt = _LEAST_DOUBT + HYPER.misleading * like_mistakes + self.doubt
+        mistakes = self.confusion * (1 - np.eye(size))
+        # The root of the chance that two people make the same mistake. Many votes outweigh the other mistakes.
+        alike = self.shares @ np.linalg.norm(mistakes, axis=1)
+        scattered = (self.shares @ row_sums(mistakes) - alike) / effective_votes(np.maximum(n_votes, 3))
+        doubt = _LEAST_DOUBT + HYPER.misleading * (alike + _SCATTERED * scattered) + self.doubt
         # What the likeliest class gives up goes to the others as they stood.
         is_top = posterior > np.maximum(top - 1e-9, 0.5)[:, None]
         cautious = np.where(is_top, wanted[:, None], posterior * ((1 - wanted) / (1 - top))[:, None])
-        evenness = doubt / (1 - 1 / size)
+        evenness = doubt[:, None] / (1 - 1 / size)
         return (1 - evenness) * cautious + evenness / size
 
 
