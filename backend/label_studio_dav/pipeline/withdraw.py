@@ -17,7 +17,8 @@ def withdraw(run: Run) -> bool:
     """Delete for a moment. True once none of our predictions is left."""
     publishing = run.state.publishing
     publishing.withdrawn_at = publishing.withdrawn_at or time.time()
-    if not any(map(is_ours, run.studio.call("GET", f"projects/{run.id}/model-versions/") or ())):
+    counts = run.studio.call("GET", f"projects/{run.id}/model-versions/") or {}
+    if not any(count and is_ours(version) for version, count in counts.items()):  # the selected one is always listed
         _deselect(run)
         publishing.withdrawn_at = None
         return True
