@@ -89,7 +89,7 @@ def commands(service, project, folder):
     lines += [f"audit {project.id}", f"configure {project.id} --set price_per_vote=1"]
     for line in lines:
         began = time.time()
-        service.run(*line.split())
+        service.run(*line.split(), seconds=3600)
         yield line.split()[0], time.time() - began
 
 

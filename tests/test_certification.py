@@ -65,6 +65,23 @@ def test_later_reviews_raise_the_figures_and_keep_them_true(reviews):
     assert abs(bias) < 0.012 or (reviews == "the wrong ones" and bias < 0)
 
 
+@pytest.mark.parametrize("drift", [-0.002, 0.002])
+def test_the_bound_holds_where_reviewed_tasks_are_a_little_more_or_less_sure_than_their_equals(drift):
+    """Without content, a task's confidence is one of a few, and that of a reviewed one comes from other folds."""
+    draws = []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        is_split, key = random.random(2000) < 0.3, random.random(2000)
+        wrong, reviewed = random.random(2000) < np.where(is_split, 0.3, 0.01), key < 0.1
+        confidence = np.where(is_split, 0.7, 0.99) + drift * reviewed * random.integers(1, 3, 2000) / 2
+        labels = AuditedLabels(key, reviewed, confidence, reviewed, wrong & reviewed)
+        sure = ~reviewed & ~is_split
+        whole, part = labels.accuracy(np.ones(2000, bool)), labels.accuracy(sure, labels.as_sure_as(sure))
+        draws.append(((reviewed | ~wrong).mean() - whole.at_least, (~wrong)[sure].mean() - part.at_least))
+    assert (np.mean(np.array(draws) < 0, axis=0) <= 0.05).all()
+    assert (np.mean(draws, axis=0) < 0.08).all()
+
+
 def test_skipping_the_hard_tasks_of_a_sample_proves_nothing_more():
     labels, random = planted(0)
     wrong, key = labels["label"].to_numpy() == 0, random.random(1000)

@@ -174,9 +174,10 @@ class Service(LocalService):
     def __init__(self, site, folder, workers=0, **env):
         super().__init__(site.url, site.token, folder, workers, **env)
 
-    def run(self, *arguments, code=0, **env):
+    def run(self, *arguments, code=0, seconds=180, **env):
         """What a command prints."""
-        done = subprocess.run([*COMMAND, *map(str, arguments)], env=self.env | env, capture_output=True, text=True)
+        command = [*COMMAND, *map(str, arguments)]
+        done = subprocess.run(command, env=self.env | env, capture_output=True, text=True, timeout=seconds)
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done.stdout + done.stderr

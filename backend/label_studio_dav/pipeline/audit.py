@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from label_studio_dav.consensus.metrics.certificate import Accuracy, AuditedLabels, errors_at_most_anytime
@@ -54,10 +55,10 @@ class Audit:
         columns = ("key", "drawn", "confidence", "reviewed", "wrong")
         self.labels = AuditedLabels(*(self.table[name].to_numpy() for name in columns))
 
-    def accuracy(self, counted: pd.Series, within: pd.Series | None = None) -> Accuracy:
+    def accuracy(self, counted: pd.Series, within: np.ndarray | None = None) -> Accuracy:
         """Of the labels that a mask over `table` picks. See `AuditedLabels.accuracy`."""
-        frame = self.table["source"].notna() if within is None else within & self.table["source"].notna()
-        return self.labels.accuracy((counted & self.table["has_label"]).to_numpy(), frame.to_numpy())
+        frame = self.table["source"].notna().to_numpy() & (True if within is None else within)
+        return self.labels.accuracy((counted & self.table["has_label"]).to_numpy(), frame)
 
     def is_right(self, control: str, answer: Any, truth: Any) -> bool:
         """Whether an answer is the expert's, within the control's tolerance."""
@@ -91,8 +92,8 @@ class Audit:
         return {
             "all": self.accuracy(table["has_label"]),
             "expert": self.accuracy(table["reviewed"]),
-            "settled": self.accuracy(settled, table["confidence"] >= table["confidence"][settled].min()),
-            "other": self.accuracy(other, table["confidence"] <= table["confidence"][other].max()),
+            "settled": self.accuracy(settled, self.labels.as_sure_as(settled.to_numpy())),
+            "other": self.accuracy(other, self.labels.as_sure_as(other.to_numpy())),
         }
 
     def certificate(self) -> dict[str, Any]:

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import gammaln, logsumexp
+from scipy.special import expit, gammaln, logit, logsumexp
 
 RISK = 0.05
 
 _ALTERNATIVES = np.array([0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9])
 """A number of errors is ruled out once these shares of it, taken together, explain the sample far better."""
 _GRID = 4000
+_DRIFT = 0.5
+"""How far, in log-odds, a reviewed task's confidence may lie from an equal task's, as it is fitted without its gold."""
 LEAST_SAMPLE = 10
 """Reviews that an estimate waits for, if that many were drawn."""
 
@@ -102,19 +104,27 @@ class AuditedLabels:
         if not unreviewed.any():
             return Accuracy(labels, 0, 1.0 if labels else None, float(labels > 0))
         frame = np.ones(len(counted), bool) if within is None else within
-        above = frame & (self.confidence >= self._cut(frame, unreviewed))
+        cut = self._cut(frame, unreviewed)
+        covered = unreviewed & (self.confidence >= cut)
+        above = frame & (self.confidence >= _moved(cut, -_DRIFT))
         sample, errors = self._bound(above)
         left = errors - int((above & self.reviewed & self.wrong).sum())
-        at_most = np.clip(left, 0, (unreviewed & above).sum()) + (unreviewed & ~above).sum()
+        at_most = np.clip(left, 0, covered.sum()) + (unreviewed & ~covered).sum()
         at_least = float(1 - at_most / labels)
         if len(sample) < np.clip((above & self.drawn).sum(), 1, LEAST_SAMPLE):
             return Accuracy(labels, 0, None, at_least)
         sample = np.flatnonzero(frame & self.drawn & self.reviewed & (self.key <= self.key[sample].max()))
-        alike = sample[self.confidence[sample] >= self.confidence[unreviewed].min()]
+        alike = sample[self.as_sure_as(unreviewed)[sample]]
         estimate = (
             1 - float(self.error_chances(alike if len(alike) >= LEAST_SAMPLE else sample)[unreviewed].sum()) / labels
         )
         return Accuracy(labels, len(sample), max(estimate, at_least), at_least)
+
+    def as_sure_as(self, group: np.ndarray) -> np.ndarray:
+        """The tasks whose confidence is in the range of a group's, so that their sample speaks for it."""
+        lowest = _moved(self.confidence[group].min(initial=1), -_DRIFT)
+        highest = _moved(self.confidence[group].max(initial=0), _DRIFT)
+        return group | ((self.confidence >= lowest) & (self.confidence <= highest))
 
     def sample(self, within: np.ndarray) -> np.ndarray:
         """The reviewed tasks that are a uniform sample of a set."""
@@ -155,11 +165,16 @@ class AuditedLabels:
         doubt = 1 - self.confidence[order]
         expected = np.cumsum(doubt)
         corrected = np.cumsum(doubt * self.reviewed[order])
-        below = unreviewed.sum() - np.cumsum(unreviewed[order])
-        bound = _rough_bound(rate * expected) / rate - corrected + below
-        has_sample = np.cumsum(np.isin(order, sample)) >= min(len(sample), LEAST_SAMPLE)
-        possible = np.append(np.diff(doubt) > 0, True) & has_sample  # a cut lies between ties
-        return float(self.confidence[order[possible][np.argmin(bound[possible])]])
+        sampled = np.cumsum(np.isin(order, sample))
+        cuts, below = np.unique(np.sort(self.confidence[unreviewed]), return_index=True)
+        last = np.searchsorted(doubt, 1 - _moved(cuts, -_DRIFT), "right") - 1
+        bound = _rough_bound(rate * expected[last]) / rate - corrected[last] + below
+        has_sample = sampled[last] >= min(len(sample), LEAST_SAMPLE)
+        return float(cuts[np.argmin(np.where(has_sample, bound, np.inf))])
+
+
+def _moved(confidence: np.ndarray | float, log_odds: float) -> np.ndarray:
+    return expit(logit(confidence) + log_odds)
 
 
 def _rough_bound(errors: np.ndarray) -> np.ndarray:
