@@ -50,6 +50,11 @@ class Worker(rq.SimpleWorker):
     max_connection_wait_time = 5.0
     told_to_stop = False
 
+    @property
+    def dequeue_timeout(self) -> int:
+        """A signal that comes just before the wait for a job is handled only when that wait ends."""
+        return 5
+
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         self.told_to_stop = True
         super().request_stop(signum, frame)
