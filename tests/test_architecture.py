@@ -52,7 +52,7 @@ def test_an_answer_kind_takes_one_module_and_one_registry_line(monkeypatch, tmp_
         item = {"from_name": "when", "to_name": "item", "type": "datetime"}
         return voted(task, [[*choice("cat"), item | {"value": {"datetime": day}}] for day in days])
 
-    config = choices_config(more='<DateTime name="when" toName="item"/>')
+    config = choices_config(more='<DateTime name="when" toName="item"/><!-- not in the cache of parsed configs -->')
     with fitted(context_in(tmp_path), [dated(n, days) for n in range(9)], config) as run:
         run.stored.tasks.save([dated(9, days[::-1][:1])], dirty=True)
         fit.update(run)

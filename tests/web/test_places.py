@@ -40,6 +40,7 @@ def test_a_disputed_task_is_reviewed_and_exported(tmp_path):
     assert console.choose(page, *choices, **kept).status_code == 200
     console.work()
     assert console.outcome(1)["source"] == "gold"
+    console.post("/report")
     for path in ("/", "/annotators", "/report.html"):
         console.ready(path)
 
