@@ -8,98 +8,32 @@ of harder tasks. Then the lead does what is worst for a bound: looks after every
 import argparse
 import tempfile
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
 from label_studio_dav.consensus.metrics.intervals import share_interval
-from label_studio_dav.pipeline import fit
-from label_studio_dav.pipeline.audit import Audit, update_audit
-from label_studio_dav.pipeline.audit_sample import draw, unreviewed_answer
-from label_studio_dav.pipeline.cycle import take_requests
-from label_studio_dav.pipeline.queue_plan import Slot, steering_moves
+from label_studio_dav.pipeline.audit import Audit
+from label_studio_dav.pipeline.audit_sample import draw
 from label_studio_dav.reports.delivery import delivery_report
 from tests.live.harness import PETS
-from tests.pipeline.projects import BORN, annotation, context_in, fitted, task
+from tests.pipeline.projects import context_in, fitted
+from tests.pipeline.steered import SteeredProject
 
-ACCURACIES = (0.95, 0.9, 0.85, 0.8, 0.7)
-CLASS_SHARES = (0.55, 0.41, 0.04)
 SHARED_MISTAKES = (0.01, 0.03, 0.06, 0.12)
 """The share of tasks that misleads everybody alike, by turns. In the second import it is twice as high."""
 STEP = 30
 """Random reviews between two looks at the bound. Every other step also has as many decisions."""
 
 
-class Workflow:
-    """One project, and the truth that the expert gives and the bound is held against."""
+class Workflow(SteeredProject):
+    """A project whose lead keeps looking at the bound."""
 
     def __init__(self, run, seed):
-        self.run, self.random = run, np.random.default_rng(seed)
+        super().__init__(run, seed)
         self.shared = SHARED_MISTAKES[seed % len(SHARED_MISTAKES)]
-        self.truth, self.seems, self.data, self.votes, self.overlap = [], [], [], [], []
         self.looks = []  # by how much each bound lay above the truth
-        run.state.project.created_at = f"run {seed}"  # which the audit's random keys come from
-
-    def add_tasks(self, count, shared):
-        """A misleading task seems to be of the next class, to people and, for half of them, in its content too."""
-        truth = self.random.choice(len(PETS), count, p=CLASS_SHARES)
-        seems = np.where(self.random.random(count) < shared, (truth + 1) % len(PETS), truth)
-        centres = 2 * np.eye(len(PETS))[np.where(self.random.random(count) < 0.5, seems, truth)]
-        points = (centres + self.random.normal(0, 1, centres.shape)).round(3)
-        first = len(self.truth)
-        self.truth += [PETS[label] for label in truth]
-        self.seems += [PETS[label] for label in seems]
-        self.data += [{"item": dict(zip("xyz", point, strict=True))} for point in points.tolist()]
-        self.votes += [{} for _ in range(count)]
-        self.overlap += [1] * count
-        self.save(range(first, first + count), dirty=True)
-
-    def save(self, numbers, dirty):
-        tasks = []
-        for n in numbers:
-            votes = [annotation(user, label) for user, label in self.votes[n].items()]
-            tasks.append(
-                task(n, votes, self.data[n], overlap=self.overlap[n], is_labeled=len(votes) >= self.overlap[n])
-            )
-        self.run.stored.tasks.save(tasks, dirty=dirty)
-
-    def work(self, share):
-        """Steer, let the team vote once on a share of the open tasks, and review what the audit draws."""
-        slots = [Slot(*row) for row in self.run.stored.tasks.queue()]
-        moves = steering_moves(slots, self.run.state.settings, datetime.now(UTC), frozenset(), False)
-        for move in moves:
-            self.overlap[move.task] = len(self.votes[move.task]) if move.is_labeled else move.overlap
-        self.save([move.task for move in moves], dirty=False)
-        waiting = [n for n, votes in enumerate(self.votes) if len(votes) < min(self.overlap[n], len(ACCURACIES))]
-        voted = [n for n in waiting if self.random.random() < share]
-        for n in voted:
-            user = int(self.random.choice([user for user in range(len(ACCURACIES)) if user not in self.votes[n]]))
-            slip = str(self.random.choice([label for label in PETS[:2] if label != self.seems[n]]))
-            self.votes[n][user] = self.seems[n] if self.random.random() < ACCURACIES[user] else slip
-        self.save(voted, dirty=True)
-        self.review([], refit=True)
-        self.run.stored.put(certificate=None)  # it would rest for a while, as in a real project
-        update_audit(self.run)
-        self.review(self.run.stored.reviews.to_audit(), refit=False)
-
-    def review(self, numbers, refit):
-        """The expert's decisions, taken in by a refit or else by the latest fit."""
-        stored = self.run.stored
-        stored.reviews.decide_many(
-            (n, BORN, {"label": self.truth[n]}, {"label": unreviewed_answer(outcome["answers"]["label"])})
-            for n, outcome in stored.outcomes.get(numbers).items()
-        )
-        take_requests(self.run)
-        (fit.refit if refit else fit.update)(self.run)
-
-    def labels(self):
-        outcomes = self.run.stored.outcomes.get(range(len(self.truth)))
-        return pd.Series(
-            {n: each["answers"].get("label", {}).get("answer") for n, each in outcomes.items()}
-        ).sort_index()
 
     def look(self):
         """The bound that the lead sees now, or 0."""
