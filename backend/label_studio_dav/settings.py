@@ -35,7 +35,9 @@ class Environment(BaseSettings):
     database_url: SecretStr | None = Field(default=None, description="PostgreSQL URL, in place of the SQLite store.")
     redis_url: SecretStr | None = Field(default=None, description="Redis URL. With it, jobs run in `worker` processes.")
     poll_seconds: float = Field(default=20, gt=0, description="How often to look for changes that no webhook reported.")
-    full_read_seconds: float = Field(default=3600, gt=0, description="How often to read every task again.")
+    full_read_seconds: float = Field(
+        default=3600, gt=0, description="How often to read every task again, but for at most a twentieth of the time."
+    )
     text_model: str = Field(
         default="Xenova/all-MiniLM-L6-v2",
         description="Sentence embedding model: a Hugging Face name, a folder, or `none` for TF-IDF alone.",

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from label_studio_dav.pipeline import sync
+from label_studio_dav.pipeline.context import holding
 from label_studio_dav.studio.client import StudioError
 from label_studio_dav.studio.results import CONSENSUS, PREFILL
 from tests.live.harness import Service, choice, choices_config, planted
@@ -126,7 +127,21 @@ def test_paging_skips_nothing(site, service):
     first, more = site.studio.tasks(project.id, 100)
     site.call("DELETE", f"tasks/{ids[0]}/")
     rest, again = site.studio.tasks(project.id, sync.PAGE, after=first[-1]["id"])
-    assert ([task["id"] for task in first + rest], more, again) == (ids, True, False)
+    assert ([task["id"] for task in first + rest], more, again) == (ids, 1, 0)
+
+
+def test_a_long_read_crosses_the_ids_of_other_projects(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(sync, "WINDOW", 4)
+    for name in ("SMALLEST_PAGE", "PAGE"):
+        monkeypatch.setattr(sync, name, 3)
+    project, other = site.project(), site.project()
+    ids = project.add(DATA[:11])
+    other.add(DATA[:9])
+    ids += project.add(DATA[11:20])
+    with holding(Service(site, tmp_path).context, project.id) as run:
+        while not run.state.sync.mirrored:
+            sync.scan(run)
+        assert run.stored.tasks.ids() == ids
 
 
 def test_a_personal_token_serves_for_tasks_and_uploaded_images(site, tmp_path):

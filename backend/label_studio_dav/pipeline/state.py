@@ -86,6 +86,8 @@ class SyncState(BaseModel):
     synced_at: float | None = None
     tasks_a_second: float = 400
     """How fast Label Studio listed the latest page."""
+    far_to_go: bool = False
+    """Whether over `sync.WINDOW` tasks followed the latest page that was listed without a window."""
     dropped: list[int] = []
     """Tasks that arrived without the annotations or predictions that their file has."""
     importing_until: float = 0

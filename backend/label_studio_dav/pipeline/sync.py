@@ -21,6 +21,10 @@ from label_studio_dav.studio.tasks import Task, is_imported, keep_origins
 SMALLEST_PAGE = 100
 PAGE = 2500
 """The bounds of a page, which is sized by how long the last one took: Label Studio is slow for others meanwhile."""
+WINDOW = 20_000
+"""Label Studio counts all the tasks that match a query, for every page. So a long read asks for so many ids at a time."""
+FULL_READ_SHARE = 0.05
+"""Full reads of a large project are put off, so that they take no more than this share of Label Studio's time."""
 # A task's `updated_at` is set before its transaction commits, so each read reaches back a little.
 MARGIN = timedelta(seconds=3)
 # Without our settings, Label Studio on SQLite drops the annotations of an import that meets any other write. Imports
@@ -50,8 +54,7 @@ def read_tasks(run: Run) -> None:
 def scan(run: Run) -> None:
     """Go on with a full read for a moment, or start one if it is time."""
     state = run.state
-    is_due = time.time() - state.sync.scanned_at >= run.context.environment.full_read_seconds
-    if state.sync.scan_after is None and is_due:
+    if state.sync.scan_after is None and _is_full_read_due(run):
         state.sync.scan_after = 0
     for _ in turns(run):
         if state.sync.scan_after is None:
@@ -59,9 +62,9 @@ def scan(run: Run) -> None:
         state.sync.scan_after = _read_page(run, state.sync.scan_after, None)
         if state.sync.scan_after is None:
             state.sync.mirrored, state.sync.scanned_at = True, time.time()
-        elif not state.sync.mirrored:
-            run.tell(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
         run.save()
+    if not state.sync.mirrored:
+        run.tell(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
     if state.sync.scan_after is not None:
         run.again()
 
@@ -78,6 +81,14 @@ def forget_tasks(run: Run) -> None:
     run.state.sync.mirrored, run.state.sync.scan_after, run.state.sync.cursor, run.state.fit.inputs = False, 0, None, ""
     run.save(fit=None)
     run.stored.clear()
+
+
+def _is_full_read_due(run: Run) -> bool:
+    sync = run.state.sync
+    waited = time.time() - sync.scanned_at
+    if waited < run.context.environment.full_read_seconds:
+        return False
+    return FULL_READ_SHARE * waited * sync.tasks_a_second >= run.stored.tasks.totals()[0]
 
 
 def _read_and_count(run: Run) -> None:
@@ -118,7 +129,8 @@ def _follow_imports(run: Run, last: int) -> None:
 
 def _read_changes(run: Run) -> None:
     state, started = run.state, run.studio.clock
-    tasks, more = run.studio.tasks(run.id, SMALLEST_PAGE, since=state.sync.cursor)  # new votes wait for no turn
+    tasks, left = run.studio.tasks(run.id, SMALLEST_PAGE, since=state.sync.cursor)  # new votes wait for no turn
+    more = left > 0
     _absorb(run, tasks)
     while more:
         run.tell(f"Reading changed tasks, now at task {tasks[-1]['id']}")
@@ -157,10 +169,22 @@ def _fetch(run: Run, after: int, upto: int | None, since: datetime | None) -> tu
     with pace.turn():
         allowed, started = pace.call_seconds(), time.monotonic()
         size = min(max(int(allowed * sync.tasks_a_second), SMALLEST_PAGE), PAGE)
-        tasks, more = run.studio.tasks(run.id, size, after=after, upto=upto, since=since)
+        tasks, more = _list(run, size, after, upto, since)
         if more:
             sync.tasks_a_second = min(size / max(time.monotonic() - started, 0.001), 2 * sync.tasks_a_second)
     return tasks, more
+
+
+def _list(run: Run, size: int, after: int, upto: int | None, since: datetime | None) -> tuple[list[Task], bool]:
+    """The next page, and whether more may follow."""
+    sync, near = run.state.sync, after + WINDOW
+    if sync.far_to_go and (upto is None or near < upto):
+        tasks, _ = run.studio.tasks(run.id, size, after=after, upto=near, since=since)
+        if tasks:
+            return tasks, True
+    tasks, left = run.studio.tasks(run.id, size, after=after, upto=upto, since=since)
+    sync.far_to_go = left > WINDOW
+    return tasks, left > 0
 
 
 def _read_page(run: Run, after: int, upto: int | None) -> int | None:

@@ -161,13 +161,14 @@ class Studio:
 
     def tasks(
         self, project: int, limit: int, *, after: int = 0, upto: int | None = None, since: datetime | None = None
-    ) -> tuple[list[Task], bool]:
-        """The first tasks with `after` < id ≤ `upto` that changed `since`, in order of id, and whether more follow.
+    ) -> tuple[list[Task], int]:
+        """The first tasks with `after` < id ≤ `upto` that changed `since`, in order of id, and how many more follow.
 
         Paging by id, unlike paging by number, skips nothing when tasks are deleted meanwhile.
         """
         reply = self._list(project, limit, FIELDS, _query(after, upto, since))
-        return [parse_task(task) for task in reply["tasks"]], reply["total"] > len(reply["tasks"]) > 0
+        found = [parse_task(task) for task in reply["tasks"]]
+        return found, max(reply["total"] - len(found), 0) if found else 0
 
     def tasks_by_id(self, project: int, ids: list[int]) -> list[Task]:
         """Those of a few tasks that still exist. The ids must fit in a URL: a hundred do."""
