@@ -17,6 +17,8 @@ def test_the_steps_lead_from_an_empty_project_to_delivery():
         ({"tasks": 500, "queued": 500}, "overlap"),
         ({"overlap": 3}, "invite"),
         ({"annotations": 100}, "label"),
+        ({"flagged": ("the hire",)}, "flagged"),
+        ({"flagged": ()}, "label"),
         ({"shared": 40, "confusion": Confusion("pet", ("cat", "lynx"), 15, 40), "saving": 0.4}, "guidelines"),
         ({"dismissed": frozenset(["guidelines pet cat lynx"])}, "steer"),
         ({"steering": True, "to_audit": 3}, "label"),

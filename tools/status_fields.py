@@ -27,7 +27,7 @@ MEANINGS = {
     "llm": "Null while the LLM is off. Else its `model`, the tasks `answered` and `unasked`, `faults` and `notes`.",
     "audit.drawn": "Tasks in the random sample.",
     "audit.reviewed": "Those that have been reviewed.",
-    "audit.right": "Those whose label the review confirmed.",
+    "audit.right": "Those that would now have the reviewer's label without their review.",
     "audit.accuracy": "The share of right labels in the export, decisions included. Null until the audit backs one.",
     "audit.at_least": "A one-sided 95% bound on that share.",
     "audit.interval": "That bound, and 1.",

@@ -1,5 +1,6 @@
 """Load an expert's file into a project, as decisions and perhaps as its audit."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,7 @@ def _decisions(
 
 
 def _refusal(path: Path, problems: list[str]) -> str:
+    problems = sorted(problems, key=lambda problem: [int(row) for row in re.findall(r"^\D*(\d+):", problem)])
     more = [f"And {len(problems) - LISTED_PROBLEMS:,} more."] if len(problems) > LISTED_PROBLEMS else []
     head = f"Nothing was loaded, since {path.name} has {count(len(problems), 'problem')}."
     return "\n  ".join([head, *problems[:LISTED_PROBLEMS], *more])

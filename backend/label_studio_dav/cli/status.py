@@ -71,7 +71,7 @@ def _ledger(ledger: dict[str, Any]) -> Iterator[str]:
     def amount(name: str, noun: str = "") -> str:
         return count(ledger[name], noun) + (f" ({figure(ledger['money'][name])} in money)" if ledger["money"] else "")
 
-    saved = "saved" if ledger["budget"] == "steer" else "that budget=steer would save"
+    saved = "saved" if ledger["budget"] == "steer" else "that budget=steer would have saved so far"
     yield f"Spent: {amount('spent', 'vote')} and {amount('reviews', 'review')}."
     yield (
         f"An overlap of {ledger['fixed_overlap']} takes {amount('fixed_total', 'vote')}: {amount('total')} spent, "

@@ -5,7 +5,8 @@ open, and reach each person once. They are the oldest, which a stream in order, 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from label_studio_dav.pipeline.context import Run
 from label_studio_dav.pipeline.queue_plan import SHARED_TASKS, Slot
@@ -26,9 +27,13 @@ def proven_annotators(run: Run, compared: Counter[str]) -> set[str]:
     if compared and not job.pending and annotations >= REPORT_GROWTH * (run.stored.get("flags_checked_at") or 0):
         run.stored.put(flags_checked_at=annotations)
         run.context.store.jobs.ask(JobKey(run.id, "report"))
-    controls = job.result["controls"].values() if job.result else ()
-    flagged = {person["id"] for control in controls for person in control["annotators"] if person["flags"]}
-    return {name for name, votes in compared.items() if votes >= SHARED_TASKS} - flagged
+    return {name for name, votes in compared.items() if votes >= SHARED_TASKS} - flagged_annotators(job.result)
+
+
+def flagged_annotators(report: Mapping[str, Any] | None) -> set[str]:
+    """Those who have a flag on any control, in the result of the job `report`."""
+    controls = report["controls"].values() if report else ()
+    return {person["id"] for control in controls for person in control["annotators"] if person["flags"]}
 
 
 def known_tasks(run: Run, slots: Sequence[Slot]) -> list[int]:

@@ -21,6 +21,7 @@ class Judged(NamedTuple):
     reference: Answer
     is_gold: bool
     matches: bool
+    colleagues: int
 
 
 def judged_votes(ballots: Ballots, tolerance: float) -> dict[str, list[Judged]]:
@@ -37,7 +38,7 @@ def judged_votes(ballots: Ballots, tolerance: float) -> dict[str, list[Judged]]:
         reference = ballots.gold[vote.task] if is_gold else _majority(others)
         if reference is not None:
             matches = vote.answer == reference or ballots.question.kind.distance(vote.answer, reference) <= tolerance
-            found[vote.annotator].append(Judged(vote, reference, is_gold, matches))
+            found[vote.annotator].append(Judged(vote, reference, is_gold, matches, len(others)))
     return {annotator: judged[::-1] for annotator, judged in found.items()}
 
 
@@ -56,8 +57,9 @@ def trend(judged: list[Judged]) -> list[dict[str, Any]]:
 
 
 def mistakes(judged: list[Judged]) -> list[Judged]:
-    """The latest votes that did not match, those against an expert first."""
-    return sorted((each for each in reversed(judged) if not each.matches), key=lambda each: not each.is_gold)[:MISTAKES]
+    """The latest votes that an expert contradicts, and then those that several colleagues do."""
+    wrong = [each for each in reversed(judged) if not each.matches and (each.is_gold or each.colleagues > 1)]
+    return sorted(wrong, key=lambda each: not each.is_gold)[:MISTAKES]
 
 
 def _majority(answers: list[Answer]) -> Answer | None:

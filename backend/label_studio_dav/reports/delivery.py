@@ -97,6 +97,7 @@ def _controls(
         answers = {task: answer for task, answer in delivered.get(name, {}).items() if answer is not None}
         controls[name] = {
             "kind": question.kind.name,
+            "regions": not question.kind.one_row,
             "method": fit and fit.method,
             "alpha0": fit and fit.alpha0,
             "outside_models": [str(row["model"]) for row in fit.models] if fit else [],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from label_studio_dav.consensus.core.forecast import Forecast
+from label_studio_dav.pipeline.audit import audit_summary
 from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.plurals import count, percent
@@ -32,10 +33,11 @@ def project_ledger(stored: ProjectStore, state: State, census: list[Any] | None 
     annotations = stored.tasks.totals()[2]
     by_experts = min(fit.expert_annotations, annotations)
     decided, audits = stored.reviews.count_decisions()
+    outlook = [_outlook(forecast, max(annotations - fit.annotations, 0)) for forecast in fit.forecasts]
     in_votes = {
         "spent": annotations - by_experts,
         "unfinished": int((tasks * (fixed - votes).clip(0))[~done].sum()),
-        "forecast": _still_to_buy(fit, annotations),
+        "forecast": outlook[0]["votes"] if outlook else 0,
         "fixed_total": fixed * int(tasks.sum()),
     }
     in_reviews = {"audits": audits, "decisions": decided - audits + by_experts + fit.expert_corrections}
@@ -45,10 +47,11 @@ def project_ledger(stored: ProjectStore, state: State, census: list[Any] | None 
         priced = {name: round(number * price, 2) for name, number in in_votes.items()}
         priced |= {name: round(number * review_price, 2) for name, number in in_reviews.items()}
         money = {name: round(amount, 2) for name, amount in _with_sums(priced).items()}
-    outlook = [{name: getattr(forecast, name) for name in _OUTLOOK} for forecast in fit.forecasts]
     figures = _with_sums(in_votes | in_reviews)
+    is_backed = audit_summary(stored)["accuracy"] is not None
+    has_advice = fit.forecasts and annotations
     return {
-        "advice": _advice(fit.forecasts[0], settings.target_accuracy) if fit.forecasts and annotations else "",
+        "advice": _advice(fit.forecasts[0], settings.target_accuracy, is_backed) if has_advice else "",
         "outlook": outlook,
         "budget": settings.budget,
         "fixed_overlap": fixed,
@@ -57,11 +60,11 @@ def project_ledger(stored: ProjectStore, state: State, census: list[Any] | None 
     }
 
 
-def _advice(own: Forecast, target: float) -> str:
+def _advice(own: Forecast, target: float, is_backed: bool) -> str:
     """Whether the votes that are worth buying will reach the target, and what would. Blank where nothing backs that."""
     goal = percent(target, 1).replace(".0%", "%")
     if own.reaches_target:
-        return f"Going by the audit, that should reach {goal}." if own.audited else ""
+        return f"Going by the audit, that should reach {goal}." if own.audited and is_backed else ""
     remedy = f"Reviewing about {count(own.reviews, 'task')} would"
     if own.enough_error_cost is not None:
         remedy += f", and so would the further votes of `error_cost={own.enough_error_cost:g}`"
@@ -80,5 +83,5 @@ def _with_sums(figures: Mapping[str, float]) -> dict[str, float]:
     }
 
 
-def _still_to_buy(fit: FitSummary, annotations: int) -> int:
-    return max(fit.forecasts[0].votes - max(annotations - fit.annotations, 0), 0) if fit.forecasts else 0
+def _outlook(forecast: Forecast, cast_since: int) -> dict[str, Any]:
+    return {name: getattr(forecast, name) for name in _OUTLOOK} | {"votes": max(forecast.votes - cast_since, 0)}

@@ -37,6 +37,7 @@ class Progress:
         queued: Tasks in Label Studio's queue.
         stranded: Whether the team has seen all of those.
         saving: The share of the fixed overlap's votes that steering would save by the finish.
+        flagged: The names of the annotators whose work has a flag and still counts.
         to_audit: Drawn tasks that wait for a review.
         to_decide: Tasks in the review queue.
         unlabelled: Tasks without any label.
@@ -59,6 +60,7 @@ class Progress:
     stranded: bool = False
     saving: float = 0
     confusion: Confusion | None = None
+    flagged: tuple[str, ...] = ()
     to_audit: int = 0
     to_decide: int = 0
     unlabelled: int = 0
@@ -132,6 +134,9 @@ def _setting_up(now: Progress) -> Iterator[NextStep]:
 def _labelling(now: Progress) -> Iterator[NextStep]:
     if not now.queued:
         return
+    for name in now.flagged:
+        reason = "Their answers look careless. Go through a few tasks with them, or exclude their work."
+        yield NextStep("flagged", "Label", f"Look at the work of {name}", reason, f"flagged {name}")
     if (pair := now.confusion) and pair.tasks >= max(CONFUSED_TASKS, CONFUSED_SHARE * pair.shared):
         title = "Fix the guidelines for “{}” and “{}”".format(*pair.classes)
         reason = (

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from label_studio_dav.pipeline.newcomers import flagged_annotators
 from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.next_step import Confusion, Progress
 from label_studio_dav.store import ProjectStore
@@ -19,6 +20,7 @@ def read_progress(
     requests = {request.what for request in stored.requests()}
     is_moving = steering != queue.steering or queue.moves > 0
     deliveries = (stored.job(name).result for name in ("export", "delivery"))
+    report = stored.job("report").result
     return Progress(
         failing=status["error"] is not None,
         updating=revision["unread"] or "settings" in requests or not revision["inputs"],
@@ -33,7 +35,8 @@ def read_progress(
         queued=stored.tasks.count_queued(),
         stranded=queue.stranded > 0,
         saving=ledger["saved_at_finish"] / max(ledger["fixed_total"], 1),
-        confusion=_worst_confusion(stored.job("report").result),
+        confusion=_worst_confusion(report),
+        flagged=tuple(map(state.name, sorted(flagged_annotators(report)))),
         to_audit=audit["drawn"] - audit["reviewed"],
         to_decide=stored.reviews.count_disputes(),
         unlabelled=(stored.get("certificate") or {}).get("unlabelled", 0),

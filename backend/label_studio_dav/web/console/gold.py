@@ -37,8 +37,12 @@ def load() -> ResponseReturnValue:
             upload.save(path)
             lines = load_gold(context(), g.project.id, path, options, random=bool(form.get("random")))
     except InputError as error:
-        return render("gold", limit=MAX_FORM_BYTES, problem=str(error)), 400
+        return render("gold", limit=MAX_FORM_BYTES, problem=_in_form_words(str(error))), 400
     return done(" ".join(lines)[:1000], ".show")
+
+
+def _in_form_words(message: str) -> str:
+    return message.replace("--key", "“Field that identifies a task”").replace("--control", "“Control”")
 
 
 def _safe_name(name: str) -> str:
