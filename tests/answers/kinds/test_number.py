@@ -20,6 +20,15 @@ def test_plain_methods_are_what_they_say_and_the_default_beats_them(method):
     assert error(aggregate(VOTES, kind="number").labels) < 0.75 * error(plain)
 
 
+def test_a_number_that_is_far_from_every_vote_is_not_settled():
+    votes = pd.DataFrame(
+        {"task": [1] * 3 + [2] * 3, "annotator": [*"abc"] * 2, "label": [1.2, 1.25, 950, 12, 11.5, 980]}
+    )
+    result = aggregate(votes, kind="number")
+    nearest = (votes.label - votes.task.map(result.labels.label)).abs().groupby(votes.task).min()
+    assert ((nearest <= result.tolerance) | (result.labels.status == "disputed")).all()
+
+
 def test_bias_and_noise_are_learned():
     annotators = aggregate(VOTES, kind="number").annotators
     assert annotators.bias.to_numpy() == pytest.approx(crowds.BIASES, abs=2.5)

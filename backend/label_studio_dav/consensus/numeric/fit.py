@@ -156,11 +156,10 @@ def merge_numbers(
     prefill = _snap(span.answer(mean), allowed, mean)
     sure = _chance_within(span.tolerance, prefill - mean, np.full(len(mean), prior.variance), np.ones(len(mean)))
     rates = {"bias": measured.bias, "scale": measured.scale, "noise": measured.noise}
+    estimates = estimate_tasks(votes, state, answered=answered, confidence=confidence, agrees=agrees, conflict=conflict)
     return NumberConsensus(
         label=label,
-        estimates=estimate_tasks(
-            votes, state, answered=answered, confidence=confidence, agrees=agrees, conflict=conflict
-        ),
+        estimates=replace(estimates, unsupported=voted & (votes.by_task(agrees) == 0)),
         annotators={"accuracy": agreement_rate(votes, state, agrees), **rates},
         tolerance=tolerance,
         domain=domain,
