@@ -59,6 +59,15 @@ def log(probabilities: np.ndarray) -> np.ndarray:
     return np.log(floored, out=floored if floored.ndim else None)
 
 
+def log_sum_of_halves(scores: np.ndarray) -> np.ndarray:
+    """`np.logaddexp` of a matrix's left and right half, which must be finite. NumPy's own is not vectorised."""
+    sums = np.empty((len(scores), scores.shape[1] // 2), scores.dtype)
+    for rows in row_blocks(scores.shape, cells=2**15):
+        left, right = map(np.ascontiguousarray, np.hsplit(scores[rows], 2))
+        sums[rows] = np.maximum(left, right) + np.log(1 + np.exp(-np.abs(left - right)))
+    return sums
+
+
 def group_sum(group: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     """The sum of `values`, or of their rows, in each of `size` groups."""
     if np.ndim(values) == 1:

@@ -19,7 +19,7 @@ RARE = 0.5
 FORESIGHT = 0.2
 """The least share of the doubt that a second vote is credited with removing."""
 _SCATTER = 8  # answers that stand for all the possible ones
-_BLOCK = 2**18  # tasks times classes
+_BLOCK = 2**15  # tasks times classes
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class NextVote:
         label = posterior.argmax(axis=1)
         stakes = class_stakes(self.shares)
         right = np.diag(self.confusion)
-        wrong = self.confusion[label]
+        wrong = self.confusion.take(label, axis=0)
         # For each rival class: a vote for it that is right, and one that is wrong while the label is right.
         won = posterior * right * np.maximum(stakes / stakes[label, None], 1)
         won[tasks, label] = 0

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
-from label_studio_dav.consensus.core.array_ops import group_sum, log, normalise, row_sums
+from label_studio_dav.consensus.core.array_ops import group_sum, log, log_sum_of_halves, normalise, row_sums
 from label_studio_dav.consensus.core.prefills import PRIOR_COPYING, own_share
 from label_studio_dav.consensus.core.votes import NONE, Votes
 
@@ -122,7 +122,7 @@ class AnnotatorModel:
 
     def evidence(self, votes: Votes) -> np.ndarray:
         """Tasks by classes: the log-likelihood of the votes."""
-        return _in_blocks(votes, lambda part: np.logaddexp(*np.hsplit(self._joint_evidence(part, float), 2)))
+        return _in_blocks(votes, lambda part: log_sum_of_halves(self._joint_evidence(part, float)))
 
     def joint_evidence(self, votes: Votes, dtype: type = float) -> np.ndarray:
         """The two parts of `evidence`, side by side: with the task being clear, and with it being hard."""

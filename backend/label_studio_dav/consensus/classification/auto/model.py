@@ -158,9 +158,11 @@ class AutoModel:
         doubt = _LEAST_DOUBT + HYPER.misleading * (alike + _SCATTERED * scattered) + self.doubt
         # What the likeliest class gives up goes to the others as they stood.
         is_top = posterior > np.maximum(top - 1e-9, 0.5)[:, None]
-        cautious = np.where(is_top, wanted[:, None], posterior * ((1 - wanted) / (1 - top))[:, None])
-        evenness = doubt[:, None] / (1 - 1 / size)
-        return (1 - evenness) * cautious + evenness / size
+        evenness = doubt / (1 - 1 / size)
+        cautious = posterior * ((1 - evenness) * (1 - wanted) / (1 - top))[:, None]
+        np.copyto(cautious, ((1 - evenness) * wanted)[:, None], where=is_top)
+        cautious += (evenness / size)[:, None]
+        return cautious
 
 
 def _hold_back_unvoted(scores: np.ndarray, votes: Votes) -> None:
