@@ -11,7 +11,8 @@ import pandas as pd
 
 from label_studio_dav.alpha0 import selected_method
 from label_studio_dav.answers import KINDS
-from label_studio_dav.answers.cells import in_order
+from label_studio_dav.answers.cells import check_types, in_order, several
+from label_studio_dav.answers.class_codes import check_coding
 from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.kind import Kind
 from label_studio_dav.answers.result import Result
@@ -52,6 +53,7 @@ def aggregate(
             sample, and may cover only some tasks. Or an array, in the order that docs/python.md gives.
         models: Outside models' answers: `task`, `model`, `label` or the columns of another `kind`, and optionally
             `confidence`. They may cover only some tasks, and must not have learned from these tasks' labels.
+            Without a `model` column, the table is one model's.
         kind: The kind of answer.
         method: One of the kind's methods.
         alpha0: The weight of the domain vote, in votes. A number selects `dav`, and 0 is majority vote.
@@ -73,7 +75,7 @@ def aggregate(
         >>> aggregate(votes).labels.label[1]
         'cat'
     """
-    classes = None if classes is None else tuple(classes)
+    classes = None if classes is None else several(classes, "classes")
     domain_votes = as_domain_votes(domain_votes, votes, tasks, classes)
     votes, gold_table, kind = as_tables(votes, gold, kind)
     gold = cast("pd.DataFrame | None", gold_table)
@@ -93,34 +95,62 @@ def aggregate(
     domain_votes = _checked_domain_votes(domain_votes)
     models = _checked_models(models, answers)
     content = _read(tasks, wanted=answers.uses_content and not learned)
-    index = _every_task(
-        {
-            "votes": pd.Index(votes["task"].dropna().unique()) if "task" in votes else None,
-            "tasks": None if content is None else content.index,
-            "gold": pd.Index(gold["task"].unique()) if gold is not None and "task" in gold else None,
-            "domain_votes": None if domain_votes is None else domain_votes.index,
-            "models": pd.Index(models["task"].unique()) if models is not None and "task" in models else None,
-        }
+    named = {
+        "votes": pd.Index(votes["task"].dropna().unique()) if "task" in votes else None,
+        "tasks": None if content is None else content.index,
+        "gold": pd.Index(gold["task"].unique()) if gold is not None and "task" in gold else None,
+        "domain_votes": None if domain_votes is None else domain_votes.index,
+        "models": pd.Index(models["task"].unique()) if models is not None and "task" in models else None,
+    }
+    task_ids = {name: ids for name, ids in named.items() if ids is not None and len(ids)}
+    index = _every_task(task_ids)
+    inputs = FitInputs(
+        votes=votes,
+        index=index,
+        features=_aligned(content, index),
+        gold=gold,
+        domain_votes=domain_votes,
+        model_table=models,
+        method=selected_method(method, alpha0),
+        alpha0=alpha0,
+        voter=voter,
+        classes=classes,
+        target_accuracy=float(target_accuracy),
+        confidence_floor=float(confidence_floor),
+        error_cost=float(error_cost),
+        learned=learned or None,
     )
-    result = answers.fit(
-        FitInputs(
-            votes=votes,
-            index=index,
-            features=_aligned(content, index),
-            gold=gold,
-            domain_votes=domain_votes,
-            model_table=models,
-            method=selected_method(method, alpha0),
-            alpha0=alpha0,
-            voter=voter,
-            classes=classes,
-            target_accuracy=float(target_accuracy),
-            confidence_floor=float(confidence_floor),
-            error_cost=float(error_cost),
-            learned=learned or None,
-        )
-    )
-    return replace(result, notes=content.notes + result.notes) if content else result
+    notes = list(content.notes) if content else []
+    if not learned:
+        notes += _stray_gold(task_ids)
+        notes += check_coding(inputs) if answers.categorical else []
+    result = answers.fit(inputs)
+    if answers.categorical and classes is None and not learned:
+        notes += _abstentions(result)
+    return replace(result, notes=(*notes, *result.notes))
+
+
+def _stray_gold(task_ids: dict[str, pd.Index]) -> list[str]:
+    """A note on gold for tasks that no other table has."""
+    if "gold" not in task_ids or "votes" not in task_ids:
+        return []
+    stray = task_ids["gold"]
+    for name, ids in task_ids.items():
+        stray = stray if name == "gold" else stray[ids.get_indexer(stray) < 0]
+    if stray.empty:
+        return []
+    return [
+        f"No other table has {len(stray):,} of the {len(task_ids['gold']):,} gold tasks, such as "
+        f"{stray[:1].tolist()[0]!r}. They get a row each, and check no vote."
+    ]
+
+
+def _abstentions(result: Result) -> list[str]:
+    """A note on -1 beside classes that count from 0, which is how Snorkel and scikit-learn write no label."""
+    classes = set(() if result.probabilities is None else result.probabilities.columns)
+    if {-1, 0, 1} <= classes and -2 not in classes:
+        return ["-1 counts as a class. If it stands for no vote, leave those cells empty."]
+    return []
 
 
 def _is_number(value: Any) -> bool:
@@ -165,6 +195,7 @@ def _checked_votes(votes: Any, kind: Kind) -> pd.DataFrame:
     if any(votes[key].hasnans for key in keys):  # a row with no answer needs no owner either
         votes = votes[votes[list(keys)].notna().all(axis=1) | votes[list(kind.columns)].notna().any(axis=1)]
         _require(votes, "votes", keys, filled=keys)
+    check_types("annotator", {"votes": votes["annotator"]})
     return votes
 
 
@@ -185,10 +216,25 @@ def _checked_models(frame: Any, kind: Kind) -> pd.DataFrame | None:
     if frame is None:
         return None
     _require(frame, "models", (), filled=())
+    frame = frame if "model" in frame else frame.assign(model="model")
     keys = ("task", "model") if kind.needs_task or "task" in frame else ("model",)
     _require(frame, "models", (*keys, *kind.columns), filled=keys)
+    if kind.categorical:
+        _check_one_answer(frame)
     others = frame.columns.intersection(["annotator", "shown", "kept", "offered"])
     return frame.drop(columns=others).rename(columns={"model": "annotator"})
+
+
+def _check_one_answer(models: pd.DataFrame) -> None:
+    """Only a confidence can choose among a model's answers to one task."""
+    unsure = models[models["confidence"].isna()] if "confidence" in models else models
+    repeated = unsure[unsure.duplicated(["task", "model"], keep=False)].dropna(subset="label")
+    answers = repeated.astype({"label": str}).drop_duplicates(["task", "model", "label"])
+    if len(tasks := answers["task"][answers.duplicated(["task", "model"])]):
+        raise InputError(
+            f"`models` has several answers by one model to task {tasks.iloc[0]}. Name the column of their "
+            "probabilities `confidence`, or the column that tells models apart `model`."
+        )
 
 
 def _read(tasks: pd.DataFrame | Content | None, *, wanted: bool) -> Content | None:
@@ -198,19 +244,13 @@ def _read(tasks: pd.DataFrame | Content | None, *, wanted: bool) -> Content | No
     return read_content(tasks if wanted else tasks[["task"]])
 
 
-def _every_task(sources: dict[str, pd.Index | None]) -> pd.Index:
-    named = {name: index for name, index in sources.items() if index is not None and len(index)}
-    if not named:
+def _every_task(task_ids: dict[str, pd.Index]) -> pd.Index:
+    if not task_ids:
         return pd.Index([], name="task")
-    (first_name, first), *others = named.items()
-    every = first
-    for name, index in others:
-        new = index[every.get_indexer(index) < 0]
-        if len(new) == len(index) and (index.inferred_type == "string") != (first.inferred_type == "string"):
-            raise InputError(
-                f"No task of `{name}` is in `{first_name}`: one names tasks like {index.tolist()[0]!r} and the other "
-                f"like {first.tolist()[0]!r}. Give them the same type."
-            )
+    check_types("task", task_ids)
+    every, *others = task_ids.values()
+    for ids in others:
+        new = ids[every.get_indexer(ids) < 0]
         every = every.append(new) if len(new) else every
     return in_order(every).rename("task")
 

@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from label_studio_dav.answers import KINDS
+from label_studio_dav.answers.cells import check_types
+from label_studio_dav.answers.class_codes import is_large_share
+from label_studio_dav.answers.kind import Kind
 from label_studio_dav.consensus.metrics.certificate import errors_at_most, trusted_count
 from label_studio_dav.errors import InputError
 
@@ -29,7 +33,14 @@ class Certificate:
     audited: int
 
 
-def certify(labels: pd.DataFrame, audit: pd.DataFrame | pd.Series, target_accuracy: float = 0.95) -> Certificate:
+def certify(
+    labels: pd.DataFrame,
+    audit: pd.DataFrame | pd.Series,
+    target_accuracy: float = 0.95,
+    *,
+    kind: str | None = None,
+    tolerance: float | None = None,
+) -> Certificate:
     """Bound the accuracy of labels, and list the fewest reviews that bring them to a target.
 
     Args:
@@ -38,6 +49,8 @@ def certify(labels: pd.DataFrame, audit: pd.DataFrame | pd.Series, target_accura
         audit: `task` and the true `label`, or a Series by task, for tasks drawn uniformly at random. Fix its size
             before you look at it, and do not pass it to `aggregate` as gold for these labels.
         target_accuracy: The share of all labels that must be right in the end.
+        kind: As in `aggregate`, for answers that are no single choice. It says when two answers are the same.
+        tolerance: How far off a right answer may be, such as `Result.tolerance`. Numbers need one.
 
     Raises:
         InputError: If a table cannot be used, or the labels have learned from the audit.
@@ -52,14 +65,14 @@ def certify(labels: pd.DataFrame, audit: pd.DataFrame | pd.Series, target_accura
     labels = _by_task(labels, "labels", ("label", "confidence"))
     audit = _by_task(audit.to_frame("label") if isinstance(audit, pd.Series) else audit, "audit", ("label",))
     _check_audit(labels, audit)
+    if kind in (None, "choice"):
+        _check_choices(labels["label"], audit["label"], stated=kind is not None)
     confidence = pd.to_numeric(labels["confidence"], errors="coerce").where(labels["label"].notna())
     labels = labels.iloc[np.argsort(-confidence.fillna(-1).to_numpy(float), kind="stable")]
     rows = labels.index.get_indexer(audit.index)
     audited, wrong = np.zeros((2, len(labels)), bool)
     audited[rows] = True
-    wrong[rows] = [
-        not _same(given, true) for given, true in zip(labels["label"].iloc[rows], audit["label"], strict=True)
-    ]
+    wrong[rows] = _wrong(labels["label"].iloc[rows], audit["label"], kind, tolerance)
     errors = int(wrong.sum())
     trusted = trusted_count(audited, wrong, math.floor(round((1 - target_accuracy) * len(labels), 9)))
     return Certificate(
@@ -96,7 +109,37 @@ def _check_audit(labels: pd.DataFrame, audit: pd.DataFrame) -> None:
         raise InputError("`labels` took the audit as gold, so it proves nothing. Run `aggregate` without it.")
 
 
-def _same(given: Any, true: Any) -> bool:
-    if isinstance(given, list) or isinstance(true, list | tuple | np.ndarray):
-        return isinstance(given, list) and given == list(true)
-    return bool(pd.notna(given) and given == true)
+def _wrong(given: pd.Series, truth: pd.Series, kind: str | None, tolerance: float | None) -> list[bool]:
+    """For each audited task, whether its label is missing or too far from the true one."""
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
+    if kind == "number" and tolerance is None:
+        raise InputError("Numbers need a `tolerance`: how far off a right one may be, such as `Result.tolerance`.")
+    answers = KINDS[kind or "choice"]
+    found = _answers(given, answers, "labels")
+    true = _answers(truth, answers, "audit")
+    limit = (tolerance or 0) + 1e-9  # for rounding
+    return [task not in found or answers.distance(found[task], true[task]) > limit for task in truth.index]
+
+
+def _answers(labels: pd.Series, kind: Kind, table: str) -> dict[Any, Any]:
+    """The answers by task, in the form that the kind compares."""
+    frame = labels.dropna().rename_axis("task").reset_index()
+    if kind.columns != ("label",) or not kind.one_row:
+        return dict(zip(frame["task"], frame["label"], strict=True))
+    rows: list[Any] = kind.tidy(frame, table).to_dict("records")
+    return {row["task"]: kind.answer_in([row]) for row in rows}
+
+
+def _check_choices(labels: pd.Series, truth: pd.Series, *, stated: bool) -> None:
+    """Answers of another kind, or in another coding, would all count as wrong."""
+    advice = "pass their `kind`, such as 'multi', 'text' or 'number'"
+    if not all(map(pd.api.types.is_scalar, [*truth, *labels.loc[truth.index]])):
+        raise InputError(f"The labels are no single choices: {advice}.")
+    check_types("label", {"labels": labels, "audit": truth})
+    strange = truth[~truth.isin(labels.unique())]
+    if not stated and is_large_share(len(strange), len(truth)):
+        raise InputError(
+            f"{len(strange):,} of {len(truth):,} answers in `audit` are nowhere in `labels`, such as "
+            f"{strange.tolist()[0]!r}. Write them alike, or pass kind='choice' if they do differ. If they are no single choices: {advice}."
+        )

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers import KINDS
-from label_studio_dav.answers.cells import in_order
+from label_studio_dav.answers.cells import in_order, several, varies_within
 from label_studio_dav.errors import InputError
 
 _KIND_WITH = {"text": "text", "segmentation": "masks"}
 """Crowd-Kit's columns for answers that are no class."""
+_PLACES = {"spans": ("start", "end"), "boxes": ("x1", "y1", "x2", "y2")}
 _ROLES = ("label", "labels", "answer", "annotator", "worker", "performer", "rater", "user", "item", "id")
 
 
@@ -26,11 +27,28 @@ def as_tables(votes: Any, gold: Any, kind: str) -> tuple[Any, Any, str]:
             kind = "pairwise"
         elif kind == "choice" and "label" not in votes and votes.shape[1] == 3:
             kind = next((found for column, found in _KIND_WITH.items() if column in votes), kind)
+        elif kind == "choice" and "task" in votes and (drawn := drawn_kind(votes, votes["task"])):
+            raise InputError(
+                f"The votes have the columns of {drawn}. Pass kind={drawn!r}, or drop "
+                f"{list(_PLACES[drawn])} to merge the labels alone."
+            )
         if kind == "text" and "label" not in votes:
             votes = votes.rename(columns={"text": "label"})
     elif KINDS[kind].columns == ("label",) and _is_wide(votes, kind):
         votes = _a_row_a_vote(votes.set_index("task") if "task" in votes else votes)
     return votes, _gold_table(gold, votes, kind) if isinstance(gold, pd.Series) else gold, kind
+
+
+def drawn_kind(votes: pd.DataFrame, tasks: pd.Series) -> str | None:
+    """The kind of region that a table has coordinates for, if those differ within a task, as answers do."""
+    for kind, columns in _PLACES.items():
+        if set(columns) <= set(votes):
+            places = [votes[column] for column in columns]
+            first = places[0].dropna().iloc[:100]
+            is_number = first.dtype.kind != "M" and pd.to_numeric(first, errors="coerce").notna().any()
+            if is_number and any(varies_within(tasks, column) for column in places):
+                return kind
+    return None
 
 
 def _is_wide(table: pd.DataFrame, kind: str) -> bool:
@@ -88,7 +106,8 @@ def as_domain_votes(given: Any, votes: Any, tasks: Any, classes: Iterable[Any] |
         index = in_order(index) if listed is None else pd.Index(listed)
     labels = in_order(pd.Index(long["label"].dropna().unique())).tolist()
     numbered = range(given.shape[1])
-    columns = list(classes) if classes is not None else list(numbered) if set(labels) <= set(numbered) else labels
+    columns = list(numbered) if set(labels) <= set(numbered) else labels
+    columns = columns if classes is None else list(several(classes, "classes"))
     if given.shape != (len(index), len(columns)):
         raise InputError(
             f"`domain_votes` has the shape {given.shape}, but there are {len(index):,} tasks and {len(columns):,} "

@@ -1,13 +1,15 @@
 """The cells of the caller's tables as codes, numbers and plain values."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from label_studio_dav.errors import InputError
+
+_SAMPLE = 2000
 
 
 def in_order(names: pd.Index) -> pd.Index:
@@ -40,10 +42,69 @@ def code(values: list[Any]) -> tuple[np.ndarray, list[Any]]:
     try:
         names = sorted(distinct)
     except TypeError:
+        check_types("label", {"votes": plain_names(distinct)})
         names = sorted(distinct, key=lambda name: (type(name).__name__, str(name)))
     codes = np.empty(len(values), np.int64)
     codes[list(map(distinct.__getitem__, names))] = np.arange(len(names))
     return codes[first], names
+
+
+def check_types(what: str, tables: Mapping[str, Any]) -> None:
+    """Refuse names that differ only in type, as 0 and "0" do, since each would count as another.
+
+    `tables` has a column or a list of names by the table's own name. Text in one and none in another is refused too.
+    """
+    given = {table: _uncategorised(pd.Series(names)) for table, names in tables.items()}
+    types = {table: pd.api.types.infer_dtype(names) for table, names in given.items() if _has_any(names)}
+    if any(found.startswith("mixed") for found in types.values()):
+        clash = next(_twins(given), [])
+    else:
+        by_sort = {found == "string": table for table, found in reversed(types.items())}
+        clash = [(table, given[table].dropna().iloc[:1].tolist()[0]) for table in by_sort.values()]
+    if len(clash) == 2:
+        (table, name), (other_table, other) = clash
+        raise InputError(
+            f"`{table}` has the {what} {name!r} and `{other_table}` has {other!r}. Give them the same type."
+        )
+
+
+def _uncategorised(names: pd.Series) -> pd.Series:
+    return names.drop_duplicates().astype(object) if names.dtype == "category" else names
+
+
+def _has_any(names: pd.Series) -> bool:
+    return bool(names.iloc[:1].notna().any() or names.notna().any())
+
+
+def _twins(tables: Mapping[str, pd.Series]) -> Iterator[list[tuple[str, Any]]]:
+    """Each name that is no text beside the text that spells it, both after their tables."""
+    found = {name: table for table, names in tables.items() for name in factorize(names)[1].tolist()}
+    for name, table in found.items():
+        spellings = () if isinstance(name, str) else (str(name), str(name).removesuffix(".0"))
+        yield from ([(table, name), (found[text], text)] for text in spellings if text in found)
+
+
+def plain_names(labels: Iterable[Any]) -> list[Any]:
+    """The distinct names in labels, which may be lists or paths of them."""
+    names: dict[Any, None] = {}
+    for label in labels:
+        if isinstance(label, dict | set | np.ndarray):
+            raise InputError("Each `label` must be one plain value. For several labels an answer, use kind='multi'.")
+        names.update(dict.fromkeys(plain_names(label) if isinstance(label, list | tuple) else [label]))
+    return list(names)
+
+
+def several(values: Iterable[Any], argument: str) -> tuple[Any, ...]:
+    """An argument that lists values, which one text would pass for by its letters."""
+    if isinstance(values, str):
+        raise InputError(f"`{argument}` must be a list, such as {values.split(',')!r}.")
+    return tuple(values)
+
+
+def varies_within(tasks: pd.Series, column: pd.Series) -> bool:
+    """Whether a column differs among the rows of any of the first tasks, as an answer does and content does not."""
+    rows = tasks.isin(tasks.iloc[:_SAMPLE].unique()).to_numpy(bool)
+    return bool((column[rows].groupby(tasks.array[rows]).nunique() > 1).any())
 
 
 def numbers(frame: pd.DataFrame, columns: list[str], table: str) -> np.ndarray:

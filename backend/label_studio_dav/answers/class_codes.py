@@ -5,19 +5,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.cells import factorize, in_order, json_names
+from label_studio_dav.answers.cells import check_types, factorize, in_order, json_names
 from label_studio_dav.answers.inputs import FitInputs
 from label_studio_dav.answers.model_answers import ModelAnswers
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.consensus.core.learned import LearnedState
 from label_studio_dav.consensus.core.votes import NONE, Votes
 from label_studio_dav.errors import InputError
+from label_studio_dav.plurals import count
 
 MAX_CLASSES = 1000
 MAX_CELLS = 100_000_000
 """Of votes, or of tasks, times classes."""
 _PLAIN_CONFIDENCE = 0.9
 """What an answer without a confidence starts from."""
+_LARGE_SHARE = 0.2
+_NEARLY_ALL = 0.95
+MAX_DECIMALS = 20
+"""More labels with a fraction than this are measurements, unless the caller says that they are classes."""
+_LIST_CLASSES = "list every class in `classes` (--classes A,B)"
 
 
 def class_votes(table: VoteTable, inputs: FitInputs, state: LearnedState) -> tuple[Votes, pd.Index]:
@@ -39,6 +45,36 @@ def class_votes(table: VoteTable, inputs: FitInputs, state: LearnedState) -> tup
     if "shown" in frame:
         shown = np.append(classes.get_indexer(frame["shown"]), np.full(len(label) - len(frame), NONE))[table.order]
     return table.coded(label[table.order], shown, len(classes)).without_expert(), classes
+
+
+def is_large_share(unmatched: int, answers: int) -> bool:
+    """Whether more answers have an unknown label than rare classes and slips of the pen would explain."""
+    return unmatched > max(_LARGE_SHARE * answers, 2)
+
+
+def check_coding(inputs: FitInputs) -> list[str]:
+    """Notes on labels of gold or of models that no vote has. Many such mean another coding, which is refused."""
+    tables = {"gold": inputs.gold, "models": inputs.model_table}
+    given = {name: frame.dropna(subset="label") for name, frame in tables.items() if frame is not None}
+    if inputs.classes is not None or not given:
+        return []
+    voted = factorize(inputs.votes["label"])[1]
+    notes = []
+    for name, frame in given.items():
+        labels = factorize(frame["label"])[1]
+        if voted.empty or not (strange := [label for label in labels.tolist() if label not in voted]):
+            continue
+        check_types("label", {"votes": voted, name: labels})
+        said = f"`{name}` has labels that no vote has, such as {strange[0]!r}"
+        answered = inputs.votes["task"][inputs.votes["label"].notna()]
+        on_voted = frame["label"][frame["task"].isin(answered.unique())]
+        if is_large_share(unmatched := int(on_voted.isin(strange).sum()), len(on_voted)):
+            raise InputError(
+                f"{said}, in {unmatched:,} of {len(on_voted):,} answers to voted tasks. The votes have "
+                f"{in_order(voted)[:10].tolist()}. Write them alike or, if they do differ, {_LIST_CLASSES}."
+            )
+        notes.append(f"{said}, in {count(frame['label'].isin(strange).sum(), 'answer')}. Check the spelling.")
+    return notes
 
 
 def class_names(codes: np.ndarray, classes: pd.Index) -> Any:
@@ -65,6 +101,9 @@ def given_votes(frame: pd.DataFrame | None, index: pd.Index, classes: pd.Index) 
     given = np.zeros((len(index), len(classes)))
     given[np.ix_(index.get_indexer(frame.index), classes.get_indexer(frame.columns))] = values
     totals = given.sum(axis=1, keepdims=True)
+    lacking = classes[~classes.isin(frame.columns)].tolist()
+    if lacking and (frame.shape[1] == 1 or np.median(totals[totals > 0]) < _NEARLY_ALL):
+        raise InputError(f"`domain_votes` has no column for the class {lacking[0]!r}. Give each class its own.")
     return given / np.where(totals > 0, totals, np.nan)
 
 
@@ -78,14 +117,8 @@ def model_votes(models: ModelAnswers, classes: pd.Index) -> np.ndarray:
 
 def _classes(found: dict[str, list[Any]], allowed: Any) -> pd.Index:
     if allowed is None:
-        spelled = {str(label): label for label in found["votes"]}
-        for source, labels in found.items():
-            for label in labels:
-                if source != "votes" and spelled.get(str(label), label) != label:
-                    raise InputError(
-                        f"`{source}` has the label {label!r} where `votes` has {spelled[str(label)]!r}. "
-                        "Give them the same type."
-                    )
+        check_types("label", found)
+        _check_unlisted(found)
         classes = in_order(pd.Index(list(dict.fromkeys(label for labels in found.values() for label in labels))))
     else:
         classes = pd.Index(list(dict.fromkeys(allowed)))
@@ -98,3 +131,19 @@ def _classes(found: dict[str, list[Any]], allowed: Any) -> pd.Index:
             "For free text or numbers, choose another `kind`."
         )
     return classes.rename("label")
+
+
+def _check_unlisted(found: dict[str, list[Any]]) -> None:
+    """Refuse what is seldom meant as a class, where nobody has listed the classes."""
+    for source, labels in found.items():
+        if "" in labels:
+            raise InputError(f"`{source}` has the label ''. Write None for no answer, or {_LIST_CLASSES}.")
+    if sum(isinstance(label, float) and label % 1 > 0 for label in found["votes"]) > MAX_DECIMALS:
+        raise InputError(f"The labels look like measurements. Pass kind='number', or {_LIST_CLASSES}.")
+    voted = set(found["votes"])
+    columns = set(found.get("domain_votes", voted))
+    if voted - columns and columns - voted:
+        raise InputError(
+            f"`domain_votes` has the class {min(columns - voted, key=str)!r}, which no vote has, and lacks "
+            f"{min(voted - columns, key=str)!r}. Write them alike or, if they do differ, {_LIST_CLASSES}."
+        )

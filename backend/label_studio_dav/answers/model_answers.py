@@ -1,13 +1,14 @@
 """From the caller's table of outside models' answers to arrays, for every kind."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.cells import numbers
+from label_studio_dav.answers.cells import check_types, numbers, plain_names
 from label_studio_dav.answers.vote_table import VoteTable
 from label_studio_dav.errors import InputError
 
@@ -72,23 +73,14 @@ def check_labels(models: pd.DataFrame, votes: pd.DataFrame, classes: tuple[Any, 
     """Refuse a label that is no class, or that would pass for another class only by its type."""
     if "label" not in models:
         return
-    given = set(_names(models["label"].dropna()))
-    if classes is not None and (strange := sorted(given - set(_names(classes)), key=str)):
+    given = _names(models)
+    if classes is not None and (strange := sorted(set(given) - set(plain_names(classes)), key=str)):
         raise InputError(f"`models` has the label {strange[0]!r}, which is not one of the classes.")
-    voted = set(_names(votes["label"].dropna())) if "label" in votes else set()
-    spelled = {str(label): label for label in voted}
-    for label in given - voted:
-        if str(label) in spelled:
-            raise InputError(
-                f"`models` has the label {label!r} where `votes` has {spelled[str(label)]!r}. Give them the same type."
-            )
+    check_types("label", {"votes": _names(votes) if "label" in votes else [], "models": given})
 
 
-def _names(labels: Iterable[Any]) -> Iterator[Any]:
-    for label in labels:
-        if isinstance(label, list | tuple):
-            yield from _names(label)
-        elif isinstance(label, dict | set | np.ndarray):
-            raise InputError("Each `label` must be one plain value. For several labels an answer, use kind='multi'.")
-        else:
-            yield label
+def _names(frame: pd.DataFrame) -> list[Any]:
+    labels = frame["label"].dropna()
+    with suppress(TypeError):  # lists cannot be hashed
+        labels = labels.drop_duplicates()
+    return plain_names(labels.tolist())

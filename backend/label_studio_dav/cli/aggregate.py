@@ -84,6 +84,8 @@ def aggregate(
     if (instructions or estimate) and not llm:
         raise InputError("--instructions and --estimate are for --llm.")
     details = dict(map(_detail, save or ()))
+    if "models" in details and not (models or llm):
+        raise InputError("--save models=FILE reports on the models of --models or --llm. Pass one of those.")
     printing = str(output) == "-"
     targets = [*([] if printing else [output]), *details.values()]
     for target in targets:

@@ -26,6 +26,7 @@ def _read_options(
     annotator: Annotated[str | None, _option("The column that names the annotator.", "NAME")] = None,
     annotators: Annotated[str | None, _option("The columns of a table with one an annotator.", "A,B")] = None,
     fields: Annotated[str | None, _option("The columns or data fields that are content, or `none`.", "A,B")] = None,
+    classes: Annotated[str | None, _option("Every allowed label, where some have no vote.", "A,B")] = None,
     missing: Annotated[list[str] | None, _option("A way in which the files write no vote.", "TEXT")] = None,
     blank: Annotated[str | None, _option("The answer that an empty cell stands for.", "TEXT")] = None,
     repeats: Annotated[
@@ -50,6 +51,7 @@ def _read_options(
         annotator=annotator,
         annotators=_split(annotators or ""),
         fields=None if fields is None else () if fields == "none" else _split(fields),
+        classes=_split(classes or ""),
         missing=tuple(missing or ()),
         blank=blank,
         repeats=repeats,

@@ -31,6 +31,8 @@ def add_llm(
         if not send:
             return
         table, notes = request.run(progress)
+    if table.empty:
+        raise InputError(" ".join([*notes, "The LLM answered no task. To merge without it, leave out --llm."]))
     inputs.models = table if inputs.models is None else pd.concat([inputs.models, table], ignore_index=True)
     inputs.notes += notes
 

@@ -6,18 +6,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from label_studio_dav.answers.cells import varies_within
 from label_studio_dav.answers.kind import Kind
 from label_studio_dav.files import cells, shapes, wide
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.table import ANNOTATOR, LABEL, STRING, TASK, TRUTH, Table, listed, spelling
 from label_studio_dav.files.values import read_values, reader_for, with_blanks, with_winners
+from label_studio_dav.interop import drawn_kind
 
 _SIDES = {
     "left": ("left", "model_a", "item_a", "option_a", "system_a", "a"),
     "right": ("right", "model_b", "item_b", "option_b", "system_b", "b"),
 }
 _WINNER = ("winner", "preferred", "preference", "selected")
-_RESPONDENT = ("timestamp", "email_address", "response_id", "respondent", "respondent_id", "participant")
+_RESPONDENT = ("respondent", "respondent_id", "participant", "response_id", "email_address", "timestamp")
 _NO_ID = ["", "-", "n/a", "N/A", *(mark for mark in cells.NO_VALUE if mark != "nan")]  # Nan is a name
 _KEY_ADVICE = "Name the column that identifies a task with --key, or several as in --key A,B."
 
@@ -131,6 +133,8 @@ def _by_row(
     keys = [*filter(None, [task, annotator])]
     others = [column for column in table.frame if column not in (*keys, *options.key_parts)]
     usual = [*LABEL, *(() if kind.needs_task else _WINNER), *(others if len(others) == 1 and not annotator else ())]
+    if task and annotator and kind.columns == ("label",):
+        _require_clear_answer(table, task, options)
     frame, used = _answers(table, kind, options, usual, notes, others)
     if not annotator:
         notes.append(f"Each file or sheet holds one annotator's answers, in {listed(used)}.")
@@ -151,14 +155,31 @@ def _by_row(
     return TableVotes(_ticks_together(frame, table, kind, used), notes, data, by_row=by_row)
 
 
-def read_gold(table: Table, kind: Kind, options: ReadOptions) -> pd.DataFrame:
-    """`task`, the kind's columns and, if the table has it, `random`."""
+def _require_clear_answer(table: Table, task: str, options: ReadOptions) -> None:
+    """Stop where other columns differ within a task, and so may be the answer or a part of it."""
+    tasks = table.frame[task]
+    if not (options.kind or options.config) and (drawn := drawn_kind(table.frame, tasks)):
+        raise table.error(f"it has the columns of {drawn}. Pass --kind {drawn}, or --kind choice for the labels alone.")
+    named = [] if options.control else [column for name in LABEL if (column := table.find([name]))]
+    varying = (column for column in named if varies_within(tasks, cells.as_text(table.frame[column])))
+    if len(named) > 1 and (answer := next(varying, named[0])) != named[0]:
+        raise table.error(
+            f"{named[0]!r} is the same for all who voted on a task, and {answer!r} is not. "
+            f'Name the column of answers: --control "{answer}" or --control "{named[0]}".'
+        )
+
+
+def read_gold(
+    table: Table, kind: Kind, options: ReadOptions, remedy: str = "Call the column of answers 'label'."
+) -> pd.DataFrame:
+    """`task`, the kind's columns and, if the table has it, `random`. `remedy` is for a table with no clear answer."""
     task = task_column(table, options) if kind.needs_task or options.key else table.find(TASK[:2])
     keys = [task, table.find(["random"]), *options.key_parts]
     others = [column for column in table.frame if column not in keys]
     names = [*TRUTH, *filter(None, [options.control]), *LABEL, *(others if len(others) == 1 else _WINNER)]
     columns = kind.columns if kind.needs_task or table.find(_SIDES["left"]) else ("label",)
-    gold, used = _answers(table, kind, replace(options, control=None, blank=None), names, [], others, columns)
+    own = replace(options, kind=kind.name, control=None, blank=None)
+    gold, used = _answers(table, kind, own, names, [], others, columns, remedy)
     answered = gold.notna().any(axis=1)
     if task:
         gold.insert(0, "task", read_ids(table, task, answered))
@@ -207,12 +228,13 @@ def _answers(
     notes: list[str],
     others: Sequence[str],
     columns: tuple[str, ...] = (),
+    remedy: str = "",
 ) -> tuple[pd.DataFrame, list[str]]:
     """The kind's columns, and those of the table that they come from. The label has one of the `usual` names."""
     names = {**_SIDES, "label": [options.control] if options.control else usual}
     hint = ", and pass --kind pairwise for comparisons" if kind.needs_task and table.find(["left"]) else ""
     hint = hint or (", or the annotators' columns with --annotators" if len(others) > 1 else "")
-    advice = {"label": f"Name the column of answers with --control{hint}."}
+    advice = {"label": remedy or f"Name the column of answers with --control{hint}."}
     if _regions_in_cells(table, kind, options):
         column = table.require(names["label"], advice["label"])
         return shapes.read_regions(with_blanks(table, [column], options, notes), column).to_frame("regions"), [column]
@@ -223,6 +245,8 @@ def _answers(
             notes.append(f"{table.name}: each of {listed(ticks)} is a label, ticked or not. See --control.")
             table = table.with_columns({"ticks": cells.ticked(table, {column: column for column in ticks})})
             return read_values(table, "ticks", kind, options, notes).to_frame("label"), ticks
+    if remedy and "label" in (columns or kind.columns) and not table.find(usual):
+        raise table.error(f"it is not clear which of {listed(others)} holds the answers. {remedy}")
     sources = {
         column: table.require(names.get(column, [column]), advice.get(column, f"Kind {kind.name!r} needs it."))
         for column in columns or kind.columns
@@ -246,6 +270,7 @@ def _by_column(table: Table, kind: Kind, task: str | None, options: ReadOptions)
                 f"--annotator, or the columns that identify a task with --key A,B. It has: {listed(table.frame)}.",
                 repeated.index[0],
             )
+        wide.refuse_named_votes(table)
         if not (columns := wide.annotator_columns(table, task, reader_for(kind), options)):
             return None
         if not task and (respondent := table.find(_RESPONDENT)):
@@ -253,6 +278,7 @@ def _by_column(table: Table, kind: Kind, task: str | None, options: ReadOptions)
                 f'a row may be a person, as in a survey, or a task. Pass --annotator "{respondent}" if it is a person, '
                 f'or --annotators "{",".join(columns)}" if it is a task.'
             )
+        wide.require_one_question(table, columns)
         columns = wide.without_formulas(table, columns, notes)
         notes.insert(0, f"{table.name}: the annotators are {listed(columns, 12)}. Name others with --annotators.")
     if by_row := not task:

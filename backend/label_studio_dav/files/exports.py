@@ -12,6 +12,7 @@ from label_studio_dav.answers.kind import Answer, field_value
 from label_studio_dav.errors import InputError
 from label_studio_dav.files.cells import KEY_JOINER
 from label_studio_dav.files.formats.label_studio import objects
+from label_studio_dav.files.formats.label_studio_flat import dated
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.repeats import check_repeats, nth_person
 from label_studio_dav.files.table import Export, listed
@@ -151,6 +152,10 @@ def _differ(first: dict[str, Any], second: dict[str, Any]) -> bool:
 
 def _latest_copies(exports: Sequence[Export], keyed: list[_Keyed], notes: list[str]) -> list[_Keyed]:
     """Of a task that was exported twice, the later state."""
+    if len({export.flat for export in exports}) > 1:  # JSON comes last, to win a tie, as it holds the most
+        keyed = sorted(
+            ((number, name, dated(raw)) for number, name, raw in keyed), key=lambda task: not exports[task[0]].flat
+        )
     copies: dict[Any, _Keyed] = {}
     changed = set()
     for position, (number, name, raw) in enumerate(keyed):
@@ -162,7 +167,7 @@ def _latest_copies(exports: Sequence[Export], keyed: list[_Keyed], notes: list[s
             copies[identity] = keyed[position]
         kept = _answers(later)
         if any(answer not in kept for answer in _answers(earlier)):
-            if exports[number].flat and earlier["updated_at"] == later["updated_at"]:
+            if any(export.flat for export in exports) and earlier["updated_at"] == later["updated_at"]:
                 return keyed  # one save cannot have two results, so these are no copies
             changed.add(name)
     if changed:
@@ -175,7 +180,7 @@ def _latest_copies(exports: Sequence[Export], keyed: list[_Keyed], notes: list[s
 
 
 def _answers(raw: dict[str, Any]) -> list[Any]:
-    return [(each.get("completed_by"), _values(each)) for each in objects(raw.get("annotations"))]
+    return [(str(each.get("completed_by")), _values(each)) for each in objects(raw.get("annotations"))]
 
 
 def _values(annotation: Any) -> list[Any]:

@@ -255,6 +255,10 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
     question, probabilities = inputs.question, inputs.domain_votes
     if question and (options.config or question.control.tag == "rating"):
         inputs.classes = inputs.kind.classes(question.control)
+    if options.classes:
+        if inputs.kind.name not in ("choice", "multi"):
+            raise InputError(f"--classes cannot apply to answers of kind {inputs.kind.name!r}.")
+        inputs.classes = options.classes
     if reader_for(inputs.kind) is cells.lists and not options.exact:
         _align_lists(inputs)
     if reader_for(inputs.kind) is not cells.names:
@@ -274,12 +278,13 @@ def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
         if question is None and (gaps := _gaps(list(dict.fromkeys(typed)), probabilities, inputs.notes)):
             columns = [column.mask(column.isin(gaps)) for column in columns]
             typed = [label for label in typed if label not in gaps]
-        changes = respell(typed, question.control.labels if question else (), "labels", inputs.notes)
+        changes = respell(typed, question.control.labels if question else options.classes, "labels", inputs.notes)
         columns = [column.replace(changes) for column in columns] if changes else columns
-    if question is None and inputs.kind.columns == ("label",):
+    if question is None and inputs.kind.columns == ("label",) and not options.classes:
         _require_shared_labels(columns)
     if question is None:
-        columns = cells.whole_numbers(columns)
+        *columns, classes = cells.whole_numbers([*columns, pd.Series(options.classes, dtype=STRING)])
+        inputs.classes = tuple(classes.tolist()) or None
     for (frame, name), column in zip(places, columns, strict=False):
         frame[name] = column
     if probabilities is not None:

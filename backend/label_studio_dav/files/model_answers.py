@@ -9,9 +9,10 @@ from label_studio_dav.errors import InputError
 from label_studio_dav.files import cells
 from label_studio_dav.files.answers import read_gold, read_ids, task_column
 from label_studio_dav.files.options import ReadOptions
-from label_studio_dav.files.table import Export, Table
+from label_studio_dav.files.table import LABEL, TRUTH, Export, Table
 
 _MODEL = ("model", "model_version", "model_name")
+_A_ROW_EACH = "Give each answer a row, with the columns 'task', 'model' and 'label'."
 
 
 def read_models(file: Table | Export, kind: Kind, options: ReadOptions) -> pd.DataFrame:
@@ -20,12 +21,13 @@ def read_models(file: Table | Export, kind: Kind, options: ReadOptions) -> pd.Da
         raise InputError(f"{file.path.name} must be a table with the columns `task`, `model` and those of an answer.")
     model = file.find(_MODEL)
     confidence = file.find(["confidence"])
-    answers = file.frame.drop(columns=[column for column in (model, confidence) if column])
+    truths = [file.find([name]) for name in TRUTH] if file.find(LABEL) else []
+    answers = file.frame.drop(columns=[column for column in (model, confidence, *truths) if column])
     names = cells.names(file, model).fillna("") if model else pd.Series(file.path.stem, answers.index)
     frames = []
     for name, rows in answers.groupby(names):
         table = replace(file, frame=rows)
-        own = read_gold(table, kind, options).drop(columns="random", errors="ignore")
+        own = read_gold(table, kind, options, _A_ROW_EACH).drop(columns="random", errors="ignore")
         if len(own) and not name:
             raise file.error(f"{model!r} names no model.", rows.index[0])
         if confidence:

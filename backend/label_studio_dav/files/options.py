@@ -15,6 +15,7 @@ class ReadOptions:
         control: The control of an export, or the column of a table, that holds the answers.
         annotator: The column that names the annotator, in a table with a row a vote.
         annotators: The annotators' columns, in a table with a row a task.
+        classes: Every allowed label, where some have no vote.
         fields: The columns or fields that are content. An empty tuple means none.
         missing: Further ways in which the files write "no vote".
         blank: The answer that an empty cell stands for, where it is one.
@@ -41,6 +42,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     blank: str | None = None
     repeats: str | None = None
+    classes: tuple[str, ...] = ()
 
     @property
     def key_parts(self) -> list[str]:

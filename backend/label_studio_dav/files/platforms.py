@@ -83,7 +83,7 @@ def read_platform(
         if left_out := int(rows[kept.index].sum()):
             notes.append(f"{table.name}: {count(left_out, 'answer')} left out as {reason}.")
             kept = kept[~rows[kept.index]]
-    options = replace(options, key=key, annotator=annotator, control=column)
+    options = replace(options, kind=kind.name, key=key, annotator=annotator, control=column)
     votes = read_votes(replace(table, frame=kept), kind, options, owner)
     gold = _gold(table, key, golden, kind, options, notes) if golden and kind.needs_task else None
     notes += [*votes.notes, *(f"{table.name}: {note}" for note in report.notes if options.blank is None)]

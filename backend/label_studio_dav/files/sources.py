@@ -16,11 +16,13 @@ from label_studio_dav.files.formats import label_studio, recognised
 from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.reading import files_in, read_sheets, several_sheets
-from label_studio_dav.files.table import ANNOTATOR, LABEL, Export, Table, listed, spelling
+from label_studio_dav.files.table import ANNOTATOR, LABEL, MEDIA, TASK, Export, Table, listed, spelling
 from label_studio_dav.files.wide import is_verdict
 from label_studio_dav.studio.config import Config
 
 Source = Table | PlatformTable | Export
+_SAMPLE = 2000
+_MOSTLY = 0.9
 
 
 def open_sources(
@@ -69,7 +71,7 @@ def _a_sheet_each(tables: list[Table], options: ReadOptions, notes: list[str]) -
 def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, options: ReadOptions) -> list[TableVotes]:
     """The votes in the sources that are no exports. `column` is the question, where a platform or a config has one."""
     paths = [(source.table if isinstance(source, PlatformTable) else source).path for source in sources]
-    found, tables = [], []
+    found, tables, with_ids = [], [], []
     for source, name in zip(sources, file_names(paths), strict=True):
         if isinstance(source, PlatformTable):
             owner = source.table.sheet or (name if len(sources) > 1 else None)
@@ -82,7 +84,9 @@ def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, optio
                 raise several_sheets([each for each in sources if isinstance(each, Table) and each.path == source.path])
             found.append(votes)
             tables += [(source, votes)] if votes.by_row else []
+            with_ids += [(source, votes.data)] if votes.data is not None and not (votes.by_row or options.key) else []
     _require_same_rows(tables)
+    _require_same_ids(with_ids)
     _require_same_content(found, {name for each in sources if isinstance(each, PlatformTable) for name in each.shown})
     return found
 
@@ -93,6 +97,24 @@ def _require_same_content(found: list[TableVotes], shown: set[str]) -> None:
         columns = [votes.data[name] for votes in found if votes.data is not None and name in votes.data]
         if len(columns) > 1 and (cells.as_text(pd.concat(columns)).groupby(level=0).nunique() > 1).any():
             raise InputError(f'The files have a different {name!r} under one id. Match them with --key "{name}".')
+
+
+def _require_same_ids(tables: list[tuple[Table, pd.DataFrame]]) -> None:
+    """Tables that were numbered apart, or after a shuffle, have other content under one id."""
+    for table, theirs in tables[1:]:
+        first, ours = tables[0]
+        ids = ours.index[:_SAMPLE].intersection(theirs.index)
+        for column in ours.columns.intersection(theirs.columns):
+            one, other = (cells.as_text(data[column].loc[ids]).map(cells.folded) for data in (ours, theirs))
+            if cells.plain_numbers(one) is not None or one.nunique() < _MOSTLY * len(ids):
+                continue  # a time taken or a remark, which is each person's own
+            changed = other[(one != other) & (one != "") & (other != "")]
+            moved = changed.isin(one).sum()
+            if moved > max(len(changed) / 2, 1) or (spelling(column) in MEDIA and len(changed) > len(ids) / 2):
+                raise InputError(
+                    f"{first.name} and {table.name} have a different {column!r} under the id {changed.index[0]}. "
+                    f'Match them with --key "{column}" or, if the ids are right, with --key "{table.find(TASK)}".'
+                )
 
 
 def _require_same_rows(tables: list[tuple[Table, TableVotes]]) -> None:

@@ -21,6 +21,7 @@ ANNOTATOR = tuple(
     for suffix in ("", "_id")
 )
 LABEL = ("label", "labels", "answer", "vote", "choice", "rating", "response", "annotation", "class")
+MEDIA = ("text", "image", "audio")
 TRUTH = ("gold", "gold_label", "truth", "ground_truth", "true_label")
 
 STRING = pd.StringDtype("pyarrow")

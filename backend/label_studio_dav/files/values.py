@@ -1,10 +1,12 @@
 """From a column of answers to their values: what is no vote, what a blank says, and what cannot be a class."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
+from label_studio_dav.answers.class_codes import MAX_CLASSES, MAX_DECIMALS
 from label_studio_dav.answers.kind import Kind
 from label_studio_dav.answers.pairwise import TIE
 from label_studio_dav.files import cells, shapes
@@ -19,6 +21,7 @@ _COORDINATES = (
 )
 _OPPOSITES = {"1": "0", "1.0": "0", "yes": "no", "y": "n", "true": "false"}
 _SIDE_WORDS = {"left": ("left", "l", "a", "first"), "right": ("right", "r", "b", "second")}
+_DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _TIE = r"tie\b.*|tied|draw|equal|same|both.*|neither|none|no preference|="
 
 
@@ -57,9 +60,27 @@ def _refuse_regions(table: Table, column: str, kind: str | None) -> None:
         raise table.error(f"{column!r} holds regions. Pass --kind {kind}.")
 
 
+def _refuse_other_kinds(table: Table, column: str, labels: list[str]) -> None:
+    """Measurements, and labels that join other labels, are seldom classes."""
+    otherwise = "or --kind choice to take each as a class"
+    if len(decimals := [label for label in labels if _DECIMAL.fullmatch(label)]) > MAX_DECIMALS:
+        raise table.error(f"{column!r} holds many numbers such as {decimals[0]}. Pass --kind number, {otherwise}.")
+    known = set(labels)
+    for label in labels:
+        # A comma may be part of a label, as in "Yes, mostly" beside "Yes", or of a number.
+        for separator, enough in (";", any), ("|", any), (",", all):
+            parts = [part.strip() for part in label.split(separator)]
+            if len(parts) > 1 and not _DECIMAL.fullmatch(label) and enough(part in known for part in parts if part):
+                raise table.error(
+                    f"{column!r} holds {label[:60]!r}, which joins labels. Pass --kind multi, {otherwise}."
+                )
+
+
 def _classes(table: Table, column: str, values: pd.Series, options: ReadOptions) -> pd.Series:
     """One label a cell. A list of one is that label, and no other JSON becomes a class."""
     distinct = pd.Series(values.unique())
+    if not (options.kind or options.config or options.classes or options.exact):
+        _refuse_other_kinds(table, column, distinct.iloc[:MAX_CLASSES].tolist())
     held = {}
     for cell in distinct[distinct.str.contains(r"^[\[{]|\n")]:
         if (value := cells.structure(cell)) is not None:

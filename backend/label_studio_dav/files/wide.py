@@ -10,7 +10,7 @@ import pandas as pd
 from label_studio_dav.errors import InputError
 from label_studio_dav.files import cells, shapes
 from label_studio_dav.files.options import ReadOptions
-from label_studio_dav.files.table import TASK, TRUTH, Table, listed, spelling
+from label_studio_dav.files.table import ANNOTATOR, LABEL, TASK, TRUTH, Table, listed, spelling
 
 Reader = Callable[[Table, str], pd.Series]
 
@@ -21,6 +21,8 @@ _VERDICT = re.compile(
     r"(?<![a-z])(gold|truth|majority|consensus|final|adjudicat[a-z]*|resolved|(dis)?agree[a-z]*|mode|mean|average|avg"
     r"|median|sum|total|summary)(?![a-z])"
 )
+_TWO_WORDS = re.compile(r"(.+)[\s_.:-]+([^\s_.:-]+)")
+_NUMBERED = re.compile(r"(\D+)\d+")
 _SAMPLE = 2000
 _MOST_FORMULAS = 5
 _LIKELY, _SURE = 3, 10
@@ -54,9 +56,39 @@ def annotator_columns(table: Table, key: str | None, reader: Reader, options: Re
         groups = [group for group in groups if group not in alike]
         groups.append((words.union(*(w for w, _ in alike)), [*(c for _, names in alike for c in names), column]))
     if len(groups) > 1 and max(len(names) for _, names in groups) * len(groups) < 2 * len(chosen):
-        choices = " or ".join(f'--annotators "{",".join(names)}"' for _, names in groups[:5])
+        choices = _choices([names for _, names in groups[:5]])
         raise table.error(f"its columns answer several questions. Choose one with {choices}.")
     return chosen
+
+
+def _choices(groups: list[list[str]]) -> str:
+    return " or ".join(f'--annotators "{",".join(columns)}"' for columns in groups)
+
+
+def require_one_question(table: Table, columns: list[str]) -> None:
+    """Stop where the names pair each of some words with each of some others, as people are paired with questions."""
+    words = {column: match.groups() for column in columns if (match := _TWO_WORDS.fullmatch(column))}
+    firsts = {first for first, _ in words.values()}
+    lasts = {last for _, last in words.values()}
+    if len(firsts) > 1 and len(lasts) > 1 and len(firsts) * len(lasts) == len(words):
+        sample = next(iter(words.values()))
+        groups = [[column for column in words if words[column][at] == sample[at]] for at in (1, 0)]
+        raise table.error(
+            f"its columns may answer several questions. Name those of one, as in {_choices(groups)}. "
+            f"If each is a person, pass {_choices([columns])}."
+        )
+
+
+def refuse_named_votes(table: Table) -> None:
+    """Stop at `worker_1, label_1, worker_2, label_2`, where a column is not one person's."""
+    stems = {column: match[1] for column in table.frame if (match := _NUMBERED.fullmatch(spelling(column)))}
+    people = [column for column, stem in stems.items() if stem in map(spelling, ANNOTATOR)]
+    answers = [column for column, stem in stems.items() if stem in LABEL]
+    if len(people) == len(answers) > 1:
+        raise table.error(
+            f"{listed(people)} seem to say who gave {listed(answers)}. Give each vote a row, with 'task', "
+            f"'annotator' and 'label'. To take each column for one person, pass {_choices([answers])}."
+        )
 
 
 def _vocabulary(table: Table, column: str, reader: Reader, options: ReadOptions) -> pd.Series | None:

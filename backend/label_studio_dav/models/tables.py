@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers import KINDS
+from label_studio_dav.answers.cells import several
 from label_studio_dav.answers.kind import Control
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.features.columns import split_column
@@ -91,7 +92,8 @@ class TableRequest:
         """For `data` indexed by task, and the other arguments of `ask_llm`."""
         environment = load_environment()
         require_endpoint(environment)
-        paths = [tuple(label) if isinstance(label, list | tuple) else (label,) for label in _listed(classes)]
+        options = () if classes is None else several(classes, "classes")
+        paths = [tuple(label) if isinstance(label, list | tuple) else (label,) for label in options]
         questionnaire = _of_config(config, control) if config else _of_columns(data, kind, paths)
         interview = Interview(str(environment.llm_model), questionnaire.prompt(instructions), questionnaire)
         fetch = fetch or (lambda _, reference: read_local(reference))
@@ -173,10 +175,6 @@ def _of_columns(data: pd.DataFrame, kind: str, paths: list[tuple[Any, ...]]) -> 
         raise InputError("The tasks have no text or images to show to the LLM.")
     control = Control("label", tag, "task", paths=tuple(tuple(map(str, path)) for path in paths))
     return Questionnaire((Question(control, KINDS[kind]),), fields)
-
-
-def _listed(classes: Iterable[Any] | None) -> list[Any]:
-    return [] if classes is None else list(classes)
 
 
 def _plain(value: Any) -> Any:

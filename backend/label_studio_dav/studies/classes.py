@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from label_studio_dav.answers.cells import check_types, plain_names
 from label_studio_dav.answers.result import Result
 from label_studio_dav.consensus.metrics.intervals import share_interval
 from label_studio_dav.errors import InputError
@@ -30,6 +31,8 @@ def class_report(result: Result, gold: pd.DataFrame | None = None) -> pd.DataFra
         >>> class_report(aggregate(votes), gold)[["count", "precision", "recall"]].loc["dog"].tolist()
         [1.0, 1.0, 0.5]
     """
+    if not isinstance(result, Result):
+        raise InputError(f"`result` must be all that `aggregate` returned, not a {type(result).__name__}.")
     if result.probabilities is None:
         raise InputError("These answers have no classes to report on.")
     labels = result.labels["label"].astype(object)
@@ -41,6 +44,8 @@ def class_report(result: Result, gold: pd.DataFrame | None = None) -> pd.DataFra
     if not isinstance(gold, pd.DataFrame) or not {"task", "label"} <= set(gold):
         raise InputError("`gold` must be a pandas DataFrame with columns named `task` and `label`.")
     truth = gold.dropna(subset="label").drop_duplicates("task", keep="last").set_index("task")["label"]
+    check_types("task", {"result": labels.index, "gold": truth.index})
+    check_types("label", {"result": plain_names(counts), "gold": plain_names(truth)})
     if result.unreviewed is not None:
         labels = labels.mask(labels.index.isin(result.unreviewed.index), result.unreviewed["label"])
     scored, _ = scoring_gold(gold, result.labels[labels.index.isin(truth.index)].assign(source="gold"))

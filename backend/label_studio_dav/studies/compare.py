@@ -12,6 +12,7 @@ from scipy.special import bdtr, stdtrit
 from label_studio_dav.aggregation import aggregate
 from label_studio_dav.alpha0 import selected_method
 from label_studio_dav.answers import KINDS
+from label_studio_dav.answers.cells import several
 from label_studio_dav.answers.kind import Answer, Kind
 from label_studio_dav.consensus.classification.registry import METHODS
 from label_studio_dav.consensus.metrics.intervals import share_interval
@@ -116,7 +117,7 @@ def compare(
     alpha0 = options.pop("alpha0", "auto")
     current = options.pop("method", "auto")
     current = selected_method(current, alpha0)
-    names = list(dict.fromkeys([current, *(answers.methods if methods is None else methods)]))
+    names = list(dict.fromkeys([current, *(answers.methods if methods is None else several(methods, "methods"))]))
     if strange := [name for name in names if name not in answers.methods]:
         raise InputError(f"There is no method {strange[0]!r}. Choose from: {', '.join(answers.methods)}.")
     domain = {

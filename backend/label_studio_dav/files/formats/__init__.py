@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from label_studio_dav.files.formats import appen, doccano, label_studio_flat, mturk, potato, prodigy, toloka
+from label_studio_dav.files.formats import appen, doccano, label_studio_flat, mturk, potato, prodigy, qualtrics, toloka
 from label_studio_dav.files.formats.platform_table import PlatformTable
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.table import Export, Table
@@ -20,6 +20,7 @@ FORMATS: tuple[Callable[[Table], PlatformTable | None], ...] = (
 
 def recognised(table: Table, options: ReadOptions, config: Config | None) -> Table | PlatformTable | Export:
     """A table as the tool that wrote it means it, or else as it is."""
+    table = qualtrics.as_survey(table, options)
     if options.annotators or table.frame.empty:
         return table
     if export := label_studio_flat.read(table, options, config):

@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from label_studio_dav.files import cells
+from label_studio_dav.files.formats.label_studio import objects
 from label_studio_dav.files.options import ReadOptions
 from label_studio_dav.files.spellings import respell
-from label_studio_dav.files.table import LABEL, TASK, Export, Table, listed
+from label_studio_dav.files.table import LABEL, MEDIA, TASK, Export, Table, listed
 from label_studio_dav.studio.config import Config
 
 _OWN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
@@ -23,7 +24,7 @@ _TAGS = {
 """The control that a value comes from, by the first of these keys that it has."""
 _PLACE = ("start", "end", "x", "y", "width", "height", "points")
 _SIZE = ("original_width", "original_height")
-_USUAL_OBJECTS = ("text", "image", "audio")
+_MOST_BLANK = 0.2
 
 
 def read(table: Table, options: ReadOptions, config: Config | None) -> Export | None:
@@ -59,7 +60,7 @@ def read(table: Table, options: ReadOptions, config: Config | None) -> Export | 
         entry = tasks.setdefault(name, {"id": row["id"], "data": record, "annotations": []})
         if is_done:
             entry["annotations"].append(_annotation(row, [item for some in items for item in some]))
-    return Export(table.path, [_dated(entry) for entry in tasks.values()], flat=True, notes=tuple(notes))
+    return Export(table.path, [dated(entry) for entry in tasks.values()], flat=True, notes=tuple(notes))
 
 
 def _field(cell: Any) -> Any:
@@ -76,18 +77,26 @@ def _controls(
     asked = [table.require([options.control])] if options.control else []
     varies = text.groupby(task).nunique().max() > 1
     found = [name for name in text if name in asked or varies[name] or any(map(_tag, _sample(text[name])))]
-    if found or not done.any():
+    if not done.any() or (found and (asked or not _are_remarks(text.loc[done, found]))):
         return found
     # With one annotation a task, or no disagreement, only a class tells itself from a field: by coming up again.
     possible = [name for name in text if (given := text[name] != "").any() and not given[~done].any()]
     first = text[done & ~task.duplicated()]
-    likely = [name for name in possible if name in LABEL or first[name].nunique() < len(first)]
-    likely = likely or [name for name in possible if name not in _USUAL_OBJECTS]
+    likely = [name for name in possible if name in (*LABEL, *found) or first[name].nunique() < len(first)]
+    likely = likely or found or [name for name in possible if name not in MEDIA]
     if len(likely) != 1:
         raise table.error(
             f"it is not clear which of {listed(likely or text)} holds the answers. Name it with --control."
         )
     return likely
+
+
+def _are_remarks(answers: pd.DataFrame) -> bool:
+    """Whether these columns are bare and so often empty that what was asked may be in another."""
+    is_bare = not any(
+        _tag(value) not in (None, "textarea") for _, column in answers.items() for value in _sample(column)
+    )
+    return is_bare and bool((answers == "").all(axis=1).mean() > _MOST_BLANK)
 
 
 def _values(cell: str) -> list[Any]:
@@ -141,7 +150,7 @@ def _results(
     control = config.controls.get(name) if config else None
     bare = control.tag if control else _bare_tag(name, column, task, options, notes)
     pages = [key for key, held in data.items() if isinstance(held, list)]
-    usual = [key for key in _USUAL_OBJECTS if key in data] or (list(data) if len(data) == 1 else pages)
+    usual = [key for key in MEDIA if key in data] or (list(data) if len(data) == 1 else pages)
     if bare == "choices" and not options.exact:  # the table may have been edited by hand
         typed = cells.commonest_first(column[~column.str.startswith(("[", "{"))])
         column = column.replace(respell(typed, control.labels if control else (), "labels", notes))
@@ -192,10 +201,13 @@ def _annotation(row: dict[Any, str], result: list[dict[str, Any]]) -> dict[str, 
     }
 
 
-def _dated(task: dict[str, Any]) -> dict[str, Any]:
+def dated(task: dict[str, Any]) -> dict[str, Any]:
     """A task that was exported twice is known by its first annotation, as the export has no date of its own."""
-    if dated := [each for each in task["annotations"] if each["created_at"]]:
-        first = min(dated, key=lambda each: (each["created_at"], str(each["id"])))
-        task["created_at"] = f"{first['created_at']} {first['id']} {first['completed_by']}"
-        task["updated_at"] = max(each["updated_at"] or each["created_at"] for each in dated)
-    return task
+    made = [
+        each for each in objects(task.get("annotations")) if each.get("created_at") and not each.get("was_cancelled")
+    ]
+    if not made:
+        return task
+    first = min((str(each["created_at"]), str(each.get("id"))) for each in made)
+    last = max(str(each.get("updated_at") or each["created_at"]) for each in made)
+    return task | {"created_at": " ".join(first), "updated_at": last}
