@@ -1,4 +1,4 @@
-"""Set the project up in .venv, with nothing but Python 3.11 or later, and run something there.
+"""Set the project up in .venv, with nothing but Python, and run something there.
 
 python run.py start [OPTIONS]   a Label Studio and the backend for real use, whose data is kept
 python run.py demo [OPTIONS]    a Label Studio, the backend and a simulated team
@@ -11,6 +11,7 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
@@ -30,22 +31,30 @@ def succeeds(*command: str) -> bool:
 def set_up() -> None:
     """Install the locked packages and the project, unless .venv has exactly those already."""
     stamp = VENV / "installed"
-    wanted = hashlib.sha256(bytes(ROOT) + LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    recipe = [ROOT / name for name in (".python-version", "pyproject.toml", LOCK.name)]
+    wanted = hashlib.sha256(bytes(ROOT) + b"".join(file.read_bytes() for file in recipe)).hexdigest()
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print(f"Installing the project and its dependencies in {VENV}", file=sys.stderr)
-    if not (VENV / "pyvenv.cfg").exists():
-        venv.create(VENV, symlinks=os.name != "nt")
-    uv = next(line for line in LOCK.read_text().splitlines() if line.startswith("uv=="))
-    has_uv = any(PROGRAMS.glob("uv*"))
-    if not (has_uv or subprocess.call([PYTHON, "-m", "ensurepip"], stdout=subprocess.DEVNULL) == 0):
-        sys.exit("This Python cannot install pip. On Debian and Ubuntu, install the package python3-venv.")
-    if not (
-        (has_uv or succeeds(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", uv))
-        and succeeds(PYTHON, "-m", "uv", "pip", "install", "--quiet", "--python", PYTHON, "-r", LOCK.name, "-e", ".")
-    ):
+    if not install():
         sys.exit("The installation failed. The lines above say why.")
     stamp.write_text(wanted)
+
+
+def install() -> bool:
+    """Through uv, which finds the Python of .python-version, or downloads it."""
+    release = next(line for line in LOCK.read_text().splitlines() if line.startswith("uv=="))
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, symlinks=os.name != "nt")
+        python = str(Path(folder, PROGRAMS.name, "python"))
+        if subprocess.call([python, "-m", "ensurepip"], stdout=subprocess.DEVNULL):
+            sys.exit("This Python cannot install pip. On Debian and Ubuntu, install the package python3-venv.")
+        uv = (python, "-m", "uv", "--quiet")
+        return (
+            succeeds(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", release)
+            and succeeds(*uv, "venv", "--clear", str(VENV))
+            and succeeds(*uv, "pip", "install", "--python", PYTHON, "-r", LOCK.name, "-e", ".")
+        )
 
 
 def become(*command: str) -> None:
@@ -61,8 +70,6 @@ def become(*command: str) -> None:
 
 def main(arguments: list[str]) -> None:
     """Do what the arguments ask."""
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"label-studio-dav needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     if not arguments or arguments[0] in ("-h", "--help"):
         print(__doc__)
         return

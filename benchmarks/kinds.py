@@ -102,7 +102,7 @@ def calibration_error(kind, result, truth):
     else:
         wanted = aggregate(pd.DataFrame(), gold=truth, kind=kind).labels["label"]
         labels = labels.loc[wanted.index]
-        close = np.array(list(map(KINDS[kind].distance, labels["label"], wanted))) <= result.tolerance
+        close = np.array(list(map(KINDS[kind].distance, labels["label"], wanted, strict=True))) <= result.tolerance
     confidence = labels["confidence"].to_numpy()
     bins = np.array_split((confidence - close)[np.argsort(confidence, kind="stable")], 10)
     return sum(abs(part.sum()) for part in bins) / len(close)

@@ -141,5 +141,6 @@ def _check_choices(labels: pd.Series, truth: pd.Series, *, stated: bool) -> None
     if not stated and is_large_share(len(strange), len(truth)):
         raise InputError(
             f"{len(strange):,} of {len(truth):,} answers in `audit` are nowhere in `labels`, such as "
-            f"{strange.tolist()[0]!r}. Write them alike, or pass kind='choice' if they do differ. If they are no single choices: {advice}."
+            f"{strange.tolist()[0]!r}. Write them alike, or pass kind='choice' if they do differ. "
+            f"If they are no single choices: {advice}."
         )

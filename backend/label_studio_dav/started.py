@@ -21,14 +21,14 @@ class Started(BaseModel):
     studio_token: str = ""
 
     @classmethod
-    def load(cls, folder: Path) -> "Started | None":
+    def load(cls, folder: Path) -> Started | None:
         """None if `start` has never run there."""
         file = folder.expanduser() / _FILE
         try:
             return cls.model_validate_json(file.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             raise DavError(f"{file} cannot be read. Make it readable, or replace its content with {{}}.") from None
 
     def save(self, folder: Path) -> None:

@@ -140,7 +140,7 @@ def _read_export(
                 continue
             try:
                 votes = ballots.add(parse_task({**raw, "id": number, "data": data}))
-            except (TypeError, AttributeError):
+            except TypeError, AttributeError:
                 raise InputError(f"The annotations of task {name[:60]} are not as Label Studio exports them.") from None
             if number in ballots.misread:
                 why = [f"it has no label {label!r}" for label in ballots.unknown_labels] or list(ballots.unreadable)

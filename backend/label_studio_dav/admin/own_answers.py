@@ -54,7 +54,7 @@ class AnswerEntry(ABC):
             raise InputError(f"has no option {str(error)[:80]!r}") from None
         except InputError as error:
             raise InputError(f"cannot take {error}") from None
-        except (KeyError, TypeError, ValueError, IndexError, OverflowError):
+        except KeyError, TypeError, ValueError, IndexError, OverflowError:
             raise InputError("cannot take what was entered") from None
         if answer is None:
             raise InputError("may not be left empty")

@@ -36,7 +36,7 @@ def code(values: list[Any]) -> tuple[np.ndarray, list[Any]]:
     """A code for each value, and the distinct values in an order that does not depend on the order of rows."""
     distinct: dict[Any, int] = {}
     try:
-        first = np.fromiter(map(distinct.setdefault, values, range(len(values))), np.int64, len(values))
+        first = np.fromiter(map(distinct.setdefault, values, range(len(values)), strict=True), np.int64, len(values))
     except TypeError as error:
         raise InputError(f"Each label must be one plain value ({error}).") from error
     try:

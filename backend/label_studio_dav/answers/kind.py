@@ -74,7 +74,7 @@ class Control:
     options_key: str | None = None
     target: Mapping[str, str] = field(default_factory=dict)
     conditions: tuple[Condition, ...] = ()
-    details: tuple["Control", ...] = ()
+    details: tuple[Control, ...] = ()
     sides: tuple[Mapping[str, str], ...] = ()
     index_flag: str | None = None
     linked: bool = False
@@ -95,11 +95,11 @@ class Control:
         return bool(self.index_flag) or "valuelist" in self.target
 
     @cached_property
-    def labeller(self) -> "Control | None":
+    def labeller(self) -> Control | None:
         """For a bare shape, such as `Rectangle`, the one of its `details` that gives its regions their labels."""
         return None if self.tag.endswith("labels") else next((d for d in self.details if d.tag == "labels"), None)
 
-    def at(self, index: int | None) -> "Control":
+    def at(self, index: int | None) -> Control:
         """With the options and the target that it has in one turn of its `Repeater`, under the same name."""
         if index is None or (flag := self.index_flag) is None:
             return self

@@ -35,7 +35,7 @@ class ModelAnswers:
     @classmethod
     def of(
         cls, frame: pd.DataFrame, index: pd.Index, answer_in: Callable[[list[dict[str, Any]]], Any], *, one_row: bool
-    ) -> "ModelAnswers":
+    ) -> ModelAnswers:
         """For a tidy table in which the models are annotators. Of several answers to a task, the surest counts."""
         claimed = numbers(frame, ["confidence"], "models")[:, 0] if "confidence" in frame else np.nan
         frame = frame.assign(confidence=claimed)

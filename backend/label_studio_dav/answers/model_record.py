@@ -41,7 +41,7 @@ class ModelRecord:
     tolerance: float
 
     @classmethod
-    def learn(cls, kind: Merging, inputs: FitInputs, models: ModelAnswers) -> "ModelRecord":
+    def learn(cls, kind: Merging, inputs: FitInputs, models: ModelAnswers) -> ModelRecord:
         """From the tidy tables of votes and gold."""
         prefilled = inputs.votes.reindex(columns=["shown", "kept"]).notna().any(axis=1)
         blind = inputs.votes[~prefilled.to_numpy()]
@@ -69,14 +69,14 @@ class ModelRecord:
             "right": (agrees & audited).sum(axis=1),
             "group": related_groups((mistaken & answered).sum(axis=2), (mistaken & alike).sum(axis=2)),
         }
-        coefficients = np.array(list(map(yardstick.fit_accuracy, answered, agrees, signs)))
+        coefficients = np.array(list(map(yardstick.fit_accuracy, answered, agrees, signs, strict=True)))
         errors = (answered * (1 - _chance_right(signs, coefficients))).sum(axis=1) / np.maximum(table["compared"], 1)
         alone = labels["confidence"][~is_gold & (labels["votes"] == 1)]
         table["peer"] = errors <= PEER_ERRORS * (1 - alone.mean() if len(alone) else 0)
         return cls(pd.DataFrame(table, models.names), coefficients, people.tolerance)
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any] | None, names: pd.Index) -> "ModelRecord":
+    def from_json(cls, saved: dict[str, Any] | None, names: pd.Index) -> ModelRecord:
         """An earlier record, for these of its models."""
         if saved is None or not set(json_names(names.tolist())) <= set(saved["names"]):
             raise NeedsRefit("A model is new since `learned` was fitted.")

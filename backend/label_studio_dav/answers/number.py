@@ -137,7 +137,7 @@ def _meaning(tolerance: float) -> str:
 def _attribute(control: Control, name: str, default: float) -> float:
     try:
         value = float(control.attributes[name])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return default
     return value if math.isfinite(value) else default
 

@@ -233,7 +233,7 @@ class Regions(Kind):
                         raise ValueError
                     if keep[found.member[[start + source, start + target]]].all():
                         ends[start + source, start + target] = labels
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise InputError(
                 "`links` must hold a list of objects, each with its `labels` and, as `to`, another region of that vote."
             ) from None

@@ -93,6 +93,6 @@ def _seconds(time: Any, pattern: str | None) -> float:
     in_python = re.sub(r"%[-_0]?(.)", lambda found: _IN_PYTHON.get(found[1], f"%{found[1]}"), pattern)
     try:
         moment = datetime.strptime(time.strip(), in_python)
-    except (ValueError, re.error):
+    except ValueError, re.error:
         raise InputError(f"a time that does not fit the `timeFormat` {pattern!r}") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

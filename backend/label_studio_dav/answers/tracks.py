@@ -32,7 +32,7 @@ class Tracks(Regions):
         for row, cell in zip(frame.index, frame["sequence"].to_numpy(object, na_value=None), strict=True):
             try:
                 cells.append(None if cell is None else _key_frames(structure(cell)))
-            except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+            except KeyError, TypeError, ValueError, AttributeError, OverflowError:
                 raise InputError(
                     f"Row {row} of `{table}` has no usable `sequence`: it must be a list of objects, "
                     "each with a `frame`, `x`, `y`, `width` and `height`."
@@ -117,7 +117,7 @@ def _key_frames(sequence: Any) -> Any:
 
 def _tracks(rows: pd.DataFrame) -> list[np.ndarray]:
     lengths = rows.reindex(columns=["frames"])["frames"].astype(float).fillna(0)
-    return list(map(_track, rows["sequence"], lengths))
+    return list(map(_track, rows["sequence"], lengths, strict=True))
 
 
 def _track(sequence: list[dict[str, Any]], frames: float) -> np.ndarray:

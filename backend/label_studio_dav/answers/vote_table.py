@@ -36,7 +36,7 @@ class VoteTable:
     audited: np.ndarray
 
     @classmethod
-    def of(cls, index: pd.Index, votes: pd.DataFrame, gold: pd.DataFrame | None, *, one_row: bool) -> "VoteTable":
+    def of(cls, index: pd.Index, votes: pd.DataFrame, gold: pd.DataFrame | None, *, one_row: bool) -> VoteTable:
         """Where an answer is `one_row`, an annotator's last on a task is the one that counts."""
         annotator, people = factorize(votes["annotator"])
         annotators = in_order(people).rename("annotator")

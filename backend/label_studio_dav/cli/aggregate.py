@@ -74,7 +74,7 @@ def aggregate(
         bool, typer.Option("--cache", help="Keep embeddings and descriptors in the store, for the next run.")
     ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show only notes and errors.")] = False,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Merge the votes in files into one label a task."""
     from label_studio_dav import aggregation, files
@@ -164,7 +164,7 @@ def _detail(text: str) -> tuple[str, Path]:
     return name, Path(path).expanduser()
 
 
-def _stored_features() -> "Cache":
+def _stored_features() -> Cache:
     from label_studio_dav.settings import load_environment
     from label_studio_dav.store.database import Store
 
@@ -177,7 +177,7 @@ def _number(text: str) -> float | str:
     return text
 
 
-def _annotations(inputs: "Inputs", result: "Result") -> "dict[Any, list[Item]] | None":
+def _annotations(inputs: Inputs, result: Result) -> dict[Any, list[Item]] | None:
     """The consensus as annotations, marked so that they never count as votes when they are read back."""
     from label_studio_dav.studio.config import Config
     from label_studio_dav.studio.results import CONSENSUS, write_result
@@ -193,7 +193,7 @@ def _annotations(inputs: "Inputs", result: "Result") -> "dict[Any, list[Item]] |
     }
 
 
-def _summary(inputs: "Inputs", result: "Result") -> list[str]:
+def _summary(inputs: Inputs, result: Result) -> list[str]:
     from label_studio_dav.cli.gold_summary import accuracy_lines
     from label_studio_dav.files.table import listed
 

@@ -28,7 +28,7 @@ def named_classifier(text: str) -> Any:
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name) or call.args:
             raise ValueError
         settings = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         raise InputError(
             "Give --voter's settings as names and plain values, as in 'SVC(C=3, kernel=\"rbf\")'."
         ) from None

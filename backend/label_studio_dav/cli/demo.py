@@ -51,7 +51,7 @@ def demo(
         raise DavError("The backend has stopped.")
 
 
-def report(scores: "Scores") -> Iterator[str]:
+def report(scores: Scores) -> Iterator[str]:
     """Majority vote's accuracy beside ours, by the number of votes that a task has."""
     yield "\nHandwritten digits, labelled by simulated annotators. Labels that are right:\n"
     yield "  Votes a task   Tasks   Majority vote   label-studio-dav"

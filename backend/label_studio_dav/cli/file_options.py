@@ -40,7 +40,7 @@ def _read_options(
     ] = "ignore",
     sheet: Annotated[str | None, _option("The sheets of a workbook.", "A,B")] = None,
     encoding: Annotated[str, _option("The encoding of CSV and TSV files.", "NAME")] = "utf-8",
-) -> "ReadOptions":
+) -> ReadOptions:
     from label_studio_dav.files import ReadOptions
 
     return ReadOptions(

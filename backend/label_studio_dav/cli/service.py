@@ -21,7 +21,7 @@ def serve(
     run_server(host, port, Backend, new_password)
 
 
-def run_server(host: str, port: int, backend: "type[Backend]", new_password: bool = False) -> None:
+def run_server(host: str, port: int, backend: type[Backend], new_password: bool = False) -> None:
     """Serve, answering Label Studio with `backend`, and say where."""
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.web import server

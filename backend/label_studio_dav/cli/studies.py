@@ -43,7 +43,7 @@ def replay(
     chart: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the chart.")] = Path("replay.svg"),
     max_tasks: _Limit = 5_000,
     as_json: _Json = False,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Show accuracy against votes spent on your own history."""
     from label_studio_dav.cli.progress import show_progress
@@ -81,7 +81,7 @@ def compare(
     voter: _Voter = None,
     max_tasks: _Limit = 20_000,
     as_json: _Json = False,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Run every method on your own votes, and rank them on gold."""
     from label_studio_dav.cli.progress import show_progress
@@ -198,7 +198,7 @@ def _write_folder(folder: Path, **tables: Any) -> list[str]:
 
 
 def _load(
-    source: list[Path], options: "ReadOptions", progress: Callable[[str], None], **paths: Path | None
+    source: list[Path], options: ReadOptions, progress: Callable[[str], None], **paths: Path | None
 ) -> tuple[dict[str, Any], list[str]]:
     """The arguments of `aggregate` for a project or for files, and notes on how they were read."""
     from label_studio_dav.files import ReadOptions, load_inputs
@@ -235,7 +235,7 @@ def _settings(method: str | None, alpha0: float | None, voter: str | None) -> di
     return settings
 
 
-def _print_comparison(result: "Comparison") -> None:
+def _print_comparison(result: Comparison) -> None:
     figure = "{:.1%}".format if result.measure == "accuracy" else "{:.3f}".format
     by_class = any(entry.worst_class for entry in result.entries)
     rows = []
@@ -255,7 +255,7 @@ def _print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     lines = [list(map(str, row)) for row in (header, *rows)]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     for name, *cells in lines:
-        typer.echo("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
+        typer.echo("  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)]))
     typer.echo()
 
 

@@ -40,7 +40,7 @@ def _channels(file: bytes) -> list[np.ndarray]:
             first = io.BytesIO(file).readline(2**16).decode(errors="replace")
             table = pd.read_csv(io.BytesIO(file), sep=max(",;\t| ", key=first.count), encoding_errors="replace")
         columns = [pd.to_numeric(column, errors="coerce").to_numpy(float) for _, column in table.items()]
-    except (ValueError, TypeError, csv.Error, RecursionError):
+    except ValueError, TypeError, csv.Error, RecursionError:
         raise InputError("not a time series in CSV, or in JSON with a list for each column") from None
     columns = [column[np.abs(column) < 1e30] for column in columns]
     if not (channels := [column for column in columns if len(column) > 1][:MAX_CHANNELS]):

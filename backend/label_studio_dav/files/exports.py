@@ -158,7 +158,7 @@ def _latest_copies(exports: Sequence[Export], keyed: list[_Keyed], notes: list[s
         )
     copies: dict[Any, _Keyed] = {}
     changed = set()
-    for position, (number, name, raw) in enumerate(keyed):
+    for position, (_, name, raw) in enumerate(keyed):
         identity = (name, str(raw.get("id")), str(raw["created_at"])) if raw.get("created_at") else position
         if (known := copies.setdefault(identity, keyed[position])[2]) is raw:
             continue
@@ -223,7 +223,7 @@ def _parse(export: Export, key: str, raw: dict[str, Any]) -> Task:
         task = parse_task({**raw, "id": key})
         if all(isinstance(annotation["at"], str) for annotation in task["annotations"]):
             return task
-    except (TypeError, AttributeError):
+    except TypeError, AttributeError:
         pass
     raise InputError(f"{export.path.name}: the annotations of task {key[:60]} are not as Label Studio exports them.")
 

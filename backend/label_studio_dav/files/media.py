@@ -32,7 +32,7 @@ class FileFetcher:
         if self._remote:
             self._remote.close()
 
-    def _fetcher(self) -> "MediaFetcher":
+    def _fetcher(self) -> MediaFetcher:
         # Imported late: most files name nothing to download.
         from label_studio_dav.settings import load_environment
         from label_studio_dav.studio.client import Studio

@@ -205,7 +205,7 @@ def _write_parquet(table: pd.DataFrame, stream: BinaryIO) -> None:
             values = pa.array(column)
             if "struct<>" not in str(values.type):
                 return values
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             pass
         return pa.array(_flat(column))  # values of mixed types, or empty objects, which Parquet cannot hold
 

@@ -171,6 +171,6 @@ def _parse(path: Path, text: str, lines_above: int) -> Any:
         advice = " If it has a record a line, name it .jsonl." if error.msg == "Extra data" else ""
         where = f"line {lines_above + error.lineno}, column {error.colno}"
         raise InputError(f"{path.name}, {where}: not valid JSON ({error.msg}).{advice}") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise InputError(f"{path.name} nests values too deeply, or has a number of thousands of digits.") from None
     return value

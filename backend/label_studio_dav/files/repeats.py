@@ -45,7 +45,7 @@ def without_repeats(votes: pd.DataFrame, column: str, options: ReadOptions, note
     if options.repeats == "separate":
         turn = np.ones(len(votes), int)
         turn[answered] += pd.Series(pairs).groupby(pairs).cumcount().to_numpy()
-        return votes.assign(annotator=list(map(nth_person, votes["annotator"].astype(str), turn)))
+        return votes.assign(annotator=list(map(nth_person, votes["annotator"].astype(str), turn, strict=True)))
     given = pd.DataFrame({"pair": pairs, "answer": as_text(votes[column].iloc[answered]).array})
     followed = given.duplicated("pair", keep="last").to_numpy()
     check_repeats(followed.sum(), len(given), given.duplicated().sum() < followed.sum(), options, notes)

@@ -90,7 +90,7 @@ class Table:
         """The column that goes by the first of these names."""
         return find_column(self.frame, [name if name in self.frame else self.aliases.get(name, name) for name in names])
 
-    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+    def with_columns(self, columns: Mapping[str, Any]) -> Table:
         """The table with these columns added or replaced."""
         frame = self.frame.copy(deep=False)
         for name, column in columns.items():

@@ -6,18 +6,19 @@ It cannot share ours, since it pins older releases of its SDK and of rq.
 import os
 import secrets
 import subprocess
-import sys
-import venv
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
+
+from uv import find_uv_bin
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.local.processes import free_port, is_free, start_python, stop_process, wait_until_up
 from label_studio_dav.studio import server_settings
 
 VERSION = "1.23.2"
+PYTHONS = ">=3.11,<3.14"
+"""Those on which the packages that it pins run. uv takes one that the machine has, or else downloads one."""
 LOGIN = "admin@example.com"
 _INHERITED = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "TMPDIR", "TEMP", "SYSTEMROOT", "USERPROFILE")
 
@@ -51,12 +52,12 @@ def install(home: Path) -> Path:
     """The Python of an environment in `home` that has Label Studio, which is installed first if need be."""
     python, done = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python"), home / "installed"
     if not done.exists():
-        has_uv = find_spec("uv") is not None
-        venv.create(home, with_pip=not has_uv, symlinks=os.name != "nt")
-        installer = [sys.executable, "-m", "uv", "pip", "install", "--python", python]
-        command = [*(installer if has_uv else [python, "-m", "pip", "install"]), "--quiet", f"label-studio=={VERSION}"]
-        if subprocess.run([str(word) for word in command], check=False).returncode:
-            raise DavError(f"Label Studio {VERSION} could not be installed in {home}. The lines above say why.")
+        for step in (
+            ["venv", "--no-project", "--allow-existing", "--python", PYTHONS, str(home)],
+            ["pip", "install", "--python", str(python), f"label-studio=={VERSION}"],
+        ):
+            if subprocess.call([find_uv_bin(), "--quiet", *step]):
+                raise DavError(f"Label Studio {VERSION} could not be installed in {home}. The lines above say why.")
         done.touch()
     return python
 

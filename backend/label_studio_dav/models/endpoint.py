@@ -146,7 +146,7 @@ def _completion(response: Any) -> Completion:
         choice = body["choices"][0]
         text = choice["message"].get("content")
         refused = choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter"
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):  # such as a proxy's page
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:  # such as a proxy's page
         return Completion(fault=Fault.OUTAGE)
     usage = body.get("usage")
     used = usage.get("total_tokens") if isinstance(usage, dict) else None
@@ -167,5 +167,5 @@ def _tokens(choice: dict[str, Any]) -> list[Token]:
 
     try:
         return [Token(piece(entry), odds(entry)) for entry in choice["logprobs"]["content"]]
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         return []

@@ -41,7 +41,7 @@ def checked_answer(question: Question, form: Form, said: Any, data: Mapping[str,
     """The answer, read as an annotation's would be; None for anything that the editor could not have produced."""
     try:
         return question.kind.read(question.control, [question.control.item(form.value(said))], data)
-    except (InputError, KeyError, TypeError, ValueError, OverflowError):
+    except InputError, KeyError, TypeError, ValueError, OverflowError:
         return None
 
 
@@ -110,7 +110,7 @@ def _a_text(question: Question, data: Mapping[str, Any]) -> Form:
 def _number(control: Control, attribute: str) -> float | None:
     try:
         value = float(control.attributes[attribute])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
     return value if math.isfinite(value) else None
 

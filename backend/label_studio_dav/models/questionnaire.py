@@ -67,7 +67,7 @@ class Questionnaire:
     captions: Mapping[tuple[str, str], str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, config: Config, xml: str) -> "Questionnaire":
+    def of(cls, config: Config, xml: str) -> Questionnaire:
         """For a config that was parsed from `xml`. A question about a recording or a linked file is left out."""
         item_keys: dict[str, tuple[str, ...]] = {}
         captions: dict[tuple[str, str], str] = {}

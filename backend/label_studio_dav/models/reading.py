@@ -44,7 +44,7 @@ def _members(text: str) -> list[tuple[str, Any, tuple[int, int]]]:
             colon: Any = _BEFORE_VALUE.match(text, place)
             value, place = _DECODER.raw_decode(text, colon.end())
             members.append((name, value, (len(text[: colon.end()].encode()), len(text[:place].encode()))))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
     return members
 

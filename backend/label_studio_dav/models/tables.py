@@ -88,7 +88,7 @@ class TableRequest:
         config: str | None,
         control: str | None,
         fetch: Fetch | None,
-    ) -> "TableRequest":
+    ) -> TableRequest:
         """For `data` indexed by task, and the other arguments of `ask_llm`."""
         environment = load_environment()
         require_endpoint(environment)
@@ -191,6 +191,6 @@ def _local_files(ask: Ask, fetch: Fetch) -> str:
     """A digest of the task's local images, since a path may name another file next time."""
     try:
         files = [fetch(ask.task, reference) for reference in ask.shown.images if not is_address(reference)]
-    except (DavError, OSError):
+    except DavError, OSError:
         return "unreadable"
     return " ".join(hashlib.sha256(file).hexdigest() for file in files)

@@ -153,7 +153,7 @@ class LlmVoter:
         reply = Reply(answers={}, fault=_unfit(ask.shown), tokens=0, attempts=1, retry_at=None)
         try:
             content = None if reply["fault"] else self._content(ask)
-        except (DavError, OSError):
+        except DavError, OSError:
             content = None
             reply["fault"] = Fault.UNREADABLE
         if content:

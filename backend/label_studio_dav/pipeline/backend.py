@@ -52,7 +52,7 @@ class Save(BaseModel):
     deleted: list[int] = []
 
     @classmethod
-    def load(cls, stored: ProjectStore, created_at: str) -> "Save":
+    def load(cls, stored: ProjectStore, created_at: str) -> Save:
         """The latest, or a blank one."""
         found = stored.get("last_save")
         return cls(**found) if found and found["created_at"] == created_at else cls(created_at=created_at, key="")

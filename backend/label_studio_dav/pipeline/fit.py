@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from importlib.metadata import version
 from threading import Event
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from label_studio_dav.aggregation import aggregate
 from label_studio_dav.answers.result import Result
@@ -40,7 +40,6 @@ _VERSION = version("label-studio-dav")
 log = logging.getLogger(__name__)
 
 
-_Found = TypeVar("_Found")
 Meanwhile = Callable[[], None] | None
 """Work to do now and then while a refit computes. The tasks that it changes must join `Run.touched`."""
 
@@ -87,7 +86,7 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
     run.save()
     run.tell("Fitting")
 
-    def serve_until_done(job: Future[_Found]) -> _Found:
+    def serve_until_done[Found](job: Future[Found]) -> Found:
         while meanwhile and is_served and not wait([job], 0.1).done:
             meanwhile()
         return job.result()
@@ -178,7 +177,7 @@ def apply(run: Run, tasks: list[Task]) -> bool:
         arguments.update(domain_votes=control.domain_votes(cast), learned=control.learned)
         try:
             results[question.name] = aggregate(tasks=evidence.ids(), **arguments)
-        except (InputError, KeyError):  # the second for parameters that another build saved
+        except InputError, KeyError:  # the second for parameters that another build saved
             return False
     _save(run, evidence, _verdicts(evidence, results), list(evidence.briefs))
     return True

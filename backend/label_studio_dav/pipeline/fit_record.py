@@ -44,7 +44,7 @@ class ControlFit(BaseModel):
     models: list[dict[str, Any]] = []
 
     @classmethod
-    def of(cls, kind: str, result: Result, notes: list[str]) -> "ControlFit":
+    def of(cls, kind: str, result: Result, notes: list[str]) -> ControlFit:
         """The summary of a result."""
         rated = result.annotators[["votes", "accuracy"]].dropna()
         votes = rated["votes"].sum()
@@ -80,7 +80,7 @@ class FitSummary(BaseModel):
     expert_corrections: int = 0
 
     @classmethod
-    def load(cls, stored: ProjectStore) -> "FitSummary":
+    def load(cls, stored: ProjectStore) -> FitSummary:
         """Empty until the first fit."""
         return cls.model_validate(stored.get("fit") or {})
 
@@ -92,7 +92,7 @@ class LearnedControl(BaseModel):
     domain_columns: list[Any]
 
     @classmethod
-    def of(cls, result: Result) -> "LearnedControl":
+    def of(cls, result: Result) -> LearnedControl:
         """What applying a result takes."""
         columns = [] if result.domain_votes is None else result.domain_votes.columns.tolist()
         return cls(learned=result.learned, domain_columns=columns)
@@ -113,6 +113,6 @@ class LearnedFit(BaseModel):
     controls: dict[str, LearnedControl | None] = {}
 
     @classmethod
-    def load(cls, stored: ProjectStore) -> "LearnedFit":
+    def load(cls, stored: ProjectStore) -> LearnedFit:
         """Empty until the first fit."""
         return cls.model_validate(stored.get("learned") or {})

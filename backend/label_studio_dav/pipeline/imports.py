@@ -39,7 +39,7 @@ def _annotated_data(run: Run, name: str) -> set[str]:
     try:
         with closing(MediaFetcher(run.studio)) as fetch:
             content: Any = json.loads(fetch(None, f"/data/upload/{run.id}/{name}"))
-    except (InputError, ValueError):  # too large, or since deleted
+    except InputError, ValueError:  # too large, or since deleted
         return set()
     found: dict[bool, set[str]] = {True: set(), False: set()}
     for row in content if isinstance(content, list) else [content]:

@@ -33,13 +33,13 @@ class LlmSetup(BaseModel):
     controls: list[str]
 
     @classmethod
-    def load(cls, stored: ProjectStore, state: State) -> "LlmSetup | None":
+    def load(cls, stored: ProjectStore, state: State) -> LlmSetup | None:
         """None while the LLM is off, as it is in a new project that has the id of an earlier one."""
         saved = stored.get("llm")
         return cls.model_validate(saved) if saved and saved["created_at"] == state.project.created_at else None
 
     @classmethod
-    def proposed(cls, state: State, environment: Environment, prompt: str | None = None) -> "LlmSetup | None":
+    def proposed(cls, state: State, environment: Environment, prompt: str | None = None) -> LlmSetup | None:
         """For today's config and endpoint, by default with the prompt that they give. None without an endpoint."""
         if not (host := endpoint_host(environment)):
             return None

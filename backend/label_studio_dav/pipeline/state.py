@@ -192,7 +192,7 @@ class State(BaseModel):
     queue: QueueState = QueueState()
 
     @classmethod
-    def load(cls, stored: ProjectStore) -> "State":
+    def load(cls, stored: ProjectStore) -> State:
         """The project's state, which starts out disconnected."""
         return cls.model_validate(stored.get("state") or {})
 

@@ -22,7 +22,7 @@ SMALLEST_PAGE = 100
 PAGE = 2500
 """The bounds of a page, which is sized by how long the last one took: Label Studio is slow for others meanwhile."""
 WINDOW = 20_000
-"""Label Studio counts all the tasks that match a query, for every page. So a long read asks for so many ids at a time."""
+"""Label Studio counts all the tasks that match a query, for every page. So a long read spans so many ids a page."""
 FULL_READ_SHARE = 0.05
 """Full reads of a large project are put off, so that they take no more than this share of Label Studio's time."""
 # A task's `updated_at` is set before its transaction commits, so each read reaches back a little.

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
@@ -21,7 +21,6 @@ BATCH = 2000
 LOCK_WAIT_SECONDS = 60
 LEAST_FREE_BYTES = 2**20
 
-T = TypeVar("T")
 
 _FREE_SPACE = "Free some space there, and the work goes on by itself."
 _RESTORE = (
@@ -156,7 +155,7 @@ def upsert(
         connection.execute(insert.on_conflict_do_nothing(), rows)
 
 
-def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
+def batches[T](items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
     """The items, `size` at a time."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
@@ -164,7 +163,7 @@ def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
 def _engine(url: str | URL) -> Engine:
     try:
         address = make_url(url)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise DavError("DAV_DATABASE_URL is not a URL such as postgresql://user:password@host/database.") from None
     if address.get_backend_name() == "sqlite":
         arguments = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}

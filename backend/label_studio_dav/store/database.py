@@ -29,7 +29,7 @@ class Store:
         self.reviewers = Reviewers(self.database)
 
     @classmethod
-    def from_environment(cls, environment: Environment) -> "Store":
+    def from_environment(cls, environment: Environment) -> Store:
         """PostgreSQL where `DAV_DATABASE_URL` is set, else a SQLite file that only this user can read."""
         if environment.database_url:
             return cls(environment.database_url.get_secret_value())

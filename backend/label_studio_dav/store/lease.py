@@ -17,7 +17,7 @@ PROGRESS_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
-_held: set["Lease"] = set()
+_held: set[Lease] = set()
 
 
 class LeaseLost(DavError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from label_studio_dav.errors import InputError
 from label_studio_dav.features import Content, read_content
 
-Tasks: TypeAlias = pd.DataFrame | Content | Callable[[pd.Index], Content | None] | None
+type Tasks = pd.DataFrame | Content | Callable[[pd.Index], Content | None] | None
 """As `aggregate` takes them, or a function that reads the content of just the tasks that a study picks."""
 ENOUGH = 30
 """The fewest tasks worth scoring on, where there is a choice."""

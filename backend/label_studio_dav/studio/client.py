@@ -64,7 +64,7 @@ class Studio:
         self._next_call = 0.0
 
     @classmethod
-    def from_environment(cls, environment: Environment) -> "Studio":
+    def from_environment(cls, environment: Environment) -> Studio:
         """The Label Studio that `LABEL_STUDIO_URL` and `LABEL_STUDIO_API_KEY` name."""
         if environment.studio_token is None:
             raise DavError(f"There is no Label Studio token. {TOKEN_ADVICE}")

@@ -98,7 +98,7 @@ class Config:
         boxes = tuple(q for q in self.questions if q.control.tag == "textarea" and not q.control.flag("required"))
         return boxes if len(boxes) < len(self.questions) else ()
 
-    def without(self, left_out: Collection[str], answered: Collection[str]) -> "Config":
+    def without(self, left_out: Collection[str], answered: Collection[str]) -> Config:
         """The config less some controls, with each optional box that is not among the `answered` as a remark."""
         kept = replace(
             self,

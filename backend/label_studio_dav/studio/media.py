@@ -126,7 +126,7 @@ class MediaFetcher:
                     raise
                 _deadline.set(time.monotonic() + SECONDS_A_FILE)
                 return self._follow(self._locate(task_id, url.raw_path.decode()))
-        except (httpx.InvalidURL, UnicodeError):
+        except httpx.InvalidURL, UnicodeError:
             raise InputError("not a valid address") from None
 
     def close(self) -> None:

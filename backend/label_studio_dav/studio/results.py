@@ -95,7 +95,7 @@ def read_answer(question: Question, result: list[Item], data: Mapping[str, Any])
         return question.kind.read(question.control, items, data)
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError):
+    except KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError:
         raise InputError(f"a result that a <{question.control.tag}> does not produce") from None
 
 

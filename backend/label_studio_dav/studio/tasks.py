@@ -172,7 +172,7 @@ def _looks_edited(raw: Mapping[str, Any]) -> bool:
     """For an annotation whose earlier result we never saw. A star, or a script that creates it, saves it too."""
     try:
         later = datetime.fromisoformat(raw["updated_at"]) - datetime.fromisoformat(raw["created_at"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return False
     return later > _ONE_SAVE and not raw.get("ground_truth")
 

@@ -110,7 +110,7 @@ class Ballots:
             return None
         try:
             return self.read(self.question.kind.write(_as_it_was(self.question.control, answer), answer, data), data)
-        except (KeyError, TypeError, ValueError, AttributeError, IndexError):  # the control has changed its kind
+        except KeyError, TypeError, ValueError, AttributeError, IndexError:  # the control has changed its kind
             return None
 
     def notes(self) -> list[str]:

@@ -48,7 +48,7 @@ class Correction:
     confusion: np.ndarray
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Correction":
+    def from_json(cls, saved: dict[str, Any]) -> Correction:
         """The reverse of `to_json`."""
         return cls(np.array(saved["weights"]), np.array(saved["confusion"]))
 

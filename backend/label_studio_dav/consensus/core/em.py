@@ -11,13 +11,10 @@ fixes z. A model that damps or bounds its steps says so, since its objective may
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from label_studio_dav.consensus.core.array_ops import row_blocks
-
-Parameters = TypeVar("Parameters")
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Convergence:
 
 
 @dataclass(frozen=True)
-class EMFit(Generic[Parameters]):
+class EMFit[Parameters]:
     """The last parameters, and the posterior under them."""
 
     parameters: Parameters
@@ -44,7 +41,7 @@ class EMFit(Generic[Parameters]):
     convergence: Convergence
 
 
-def run_em(
+def run_em[Parameters](
     e_step: Callable[[Parameters], np.ndarray],
     m_step: Callable[[Parameters, np.ndarray], Parameters],
     parameters: Parameters,

@@ -27,6 +27,6 @@ class Features:
     blocks: tuple[Block, ...]
     readable: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Features":
+    def take(self, rows: np.ndarray) -> Features:
         """The given rows, in that order."""
         return Features(tuple(Block(b.name, b.geometry, b.matrix[rows]) for b in self.blocks), self.readable[rows])

@@ -44,7 +44,7 @@ class LearnedState:
             self.values[name] = learn()
         return self[name]
 
-    def part(self, name: str) -> "LearnedState":
+    def part(self, name: str) -> LearnedState:
         """A state of its own, kept under `name`, for a model that runs twice in one fit."""
         part = LearnedState(self[name] if self.fitted else None, self.places)
         self.shared(name, lambda: part.values)

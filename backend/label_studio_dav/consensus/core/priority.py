@@ -59,7 +59,7 @@ class ScatteredVote(NextVote):
     """A vote among answers that are too many to list, over which the wrong ones scatter."""
 
     @classmethod
-    def of(cls, accuracy: float) -> "ScatteredVote":
+    def of(cls, accuracy: float) -> ScatteredVote:
         """For votes that are right this often."""
         return cls(_peaked(np.full(_SCATTER, accuracy), np.arange(_SCATTER)), np.full(_SCATTER, 1 / _SCATTER))
 

@@ -45,7 +45,7 @@ class TaskEstimates:
     posterior: np.ndarray | None = None
 
     @classmethod
-    def unanswered(cls, n_tasks: int) -> "TaskEstimates":
+    def unanswered(cls, n_tasks: int) -> TaskEstimates:
         """For tasks that all wait for their first vote."""
         never = np.zeros(n_tasks, bool)
         return cls(never, np.zeros(n_tasks), never, np.ones(n_tasks), never)

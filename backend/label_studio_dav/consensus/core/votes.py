@@ -76,35 +76,35 @@ class Votes:
         return self.label == self.shown
 
     @cached_property
-    def unchanged(self) -> "Votes":
+    def unchanged(self) -> Votes:
         """The votes that kept their prefill."""
         return self.where(self.accepted)
 
     @cached_property
-    def prefilled(self) -> "Votes":
+    def prefilled(self) -> Votes:
         """The votes that began from a prefill."""
         return self.where(self.shown != NONE)
 
     @property
-    def own(self) -> "Votes":
+    def own(self) -> Votes:
         """The votes that are not unchanged prefills."""
         return self._changed_or_blind if len(self.unchanged) else self
 
     @property
-    def blind(self) -> "Votes":
+    def blind(self) -> Votes:
         """The votes that saw no prefill."""
         return self._blind if len(self.prefilled) else self
 
     @cached_property
-    def _changed_or_blind(self) -> "Votes":
+    def _changed_or_blind(self) -> Votes:
         return self.where(~self.accepted)
 
     @cached_property
-    def _blind(self) -> "Votes":
+    def _blind(self) -> Votes:
         return self.where(self.shown == NONE)
 
     @cached_property
-    def pairs(self) -> "AnnotatorLabels":
+    def pairs(self) -> AnnotatorLabels:
         """The (annotator, label) pairs that occur."""
         key = self.annotator * self.n_classes + self.label
         if len(key) * 10 < self.n_annotators * self.n_classes:
@@ -117,7 +117,7 @@ class Votes:
         return AnnotatorLabels(annotator, label, of_vote, self.indicator(of_vote, len(label)))
 
     @cached_property
-    def blocks(self) -> list[tuple[slice, "Votes"]]:
+    def blocks(self) -> list[tuple[slice, Votes]]:
         """The votes on each run of tasks, numbered afresh, so few that a row of classes for each fits in the cache."""
         width = self.n_classes * -(-len(self) // max(self.n_tasks, 1))
         found = []
@@ -126,7 +126,7 @@ class Votes:
             found.append((rows, replace(part, task=part.task - rows.start, gold=self.gold[rows])))
         return found
 
-    def without_expert(self) -> "Votes":
+    def without_expert(self) -> Votes:
         """The people's votes alone. `gold` stays."""
         if self.expert == NONE:
             return self
@@ -171,16 +171,16 @@ class Votes:
         cells = np.bincount(self.task * self.n_classes + self.label, weights, self.n_tasks * self.n_classes)
         return cells.reshape(self.n_tasks, self.n_classes).astype(float, copy=False)
 
-    def where(self, keep: np.ndarray) -> "Votes":
+    def where(self, keep: np.ndarray) -> Votes:
         """The votes for which `keep` holds, over the same tasks and annotators."""
         return self if keep.all() else self._take(np.flatnonzero(keep))
 
-    def of_tasks(self, rows: np.ndarray) -> "Votes":
+    def of_tasks(self, rows: np.ndarray) -> Votes:
         """The votes on these tasks, which must be in order and are numbered afresh."""
         task, cast = self.votes_of(rows)
         return replace(self._take(cast), task=task, gold=self.gold[rows])
 
-    def _take(self, cast: np.ndarray | slice) -> "Votes":
+    def _take(self, cast: np.ndarray | slice) -> Votes:
         return replace(
             self, task=self.task[cast], annotator=self.annotator[cast], label=self.label[cast], shown=self.shown[cast]
         )

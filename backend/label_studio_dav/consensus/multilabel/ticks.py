@@ -35,12 +35,12 @@ class Ticks:
         self.withheld = sparse.csr_array(ticked.shape) if withheld is None else withheld - withheld.multiply(ticked)
         self.n_labels = ticked.shape[1]
 
-    def own(self) -> "Ticks":
+    def own(self) -> Ticks:
         """Without the unchanged prefills."""
         own = ~self.votes.accepted
         return Ticks(self.votes.own, self.ticked[own], self.withheld[own])
 
-    def of_tasks(self, rows: slice) -> "Ticks":
+    def of_tasks(self, rows: slice) -> Ticks:
         """On these tasks, which are numbered afresh."""
         cast = slice(*np.searchsorted(self.votes.task, [rows.start, rows.stop]))
         return Ticks(self.votes.of_tasks(np.arange(rows.start, rows.stop)), self.ticked[cast], self.withheld[cast])

@@ -51,7 +51,7 @@ class _Range:
     tolerance: float
 
     @classmethod
-    def of(cls, values: np.ndarray, allowed: np.ndarray | None) -> "_Range":
+    def of(cls, values: np.ndarray, allowed: np.ndarray | None) -> _Range:
         """The tolerance is a tenth of the range of the middle 90% of votes, or half a step if that is more."""
         distinct = np.unique(values)
         steps = np.diff(distinct if allowed is None else allowed)
@@ -82,7 +82,7 @@ class _Prior:
     say: float
 
     @classmethod
-    def of(cls, votes: Votes, measured: Measurement, guess: np.ndarray) -> "_Prior":
+    def of(cls, votes: Votes, measured: Measurement, guess: np.ndarray) -> _Prior:
         own = votes.own.per_task > 0
         taught = own if own.any() else votes.per_task > 0
         usual = float(measured.value[taught].mean())

@@ -46,7 +46,7 @@ class TaskPairs:
     ranked: np.ndarray
 
     @classmethod
-    def of(cls, data: PairedItems, is_ranking: np.ndarray) -> "TaskPairs":
+    def of(cls, data: PairedItems, is_ranking: np.ndarray) -> TaskPairs:
         """`is_ranking` has a value for each task."""
         low = np.minimum(data.left, data.right)
         high = np.maximum(data.left, data.right)

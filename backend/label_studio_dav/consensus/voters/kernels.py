@@ -160,7 +160,7 @@ def _ridge_coefficients(terms: sparse.csr_array, scale: np.ndarray, targets: np.
     return terms.T @ (scale * dual.reshape(targets.shape))
 
 
-def ridges(training: TrainingSet) -> dict[str, "KernelRidge | partial[np.ndarray]"]:
+def ridges(training: TrainingSet) -> dict[str, KernelRidge | partial[np.ndarray]]:
     """A regression for each view that this content offers, by a name for people."""
     blocks = list(training.features.blocks)
     tables, embeddings, terms = ([b for b in blocks if b.geometry == g] for g in ("table", "embedding", "terms"))

@@ -8,7 +8,7 @@ does not queue, and has a limit of its own.
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 from flask import Blueprint, abort, current_app, g, request
 
@@ -16,12 +16,11 @@ MAX_REQUESTS = 24
 MAX_SLOW_REQUESTS = 14
 MAX_RENDERING = 2
 
-View = TypeVar("View", bound=Callable[..., Any])
 
 _SLOW: set[Callable[..., Any]] = set()
 
 
-def slow(view: View) -> View:
+def slow[View: Callable[..., Any]](view: View) -> View:
     """Mark a view that mostly waits."""
     _SLOW.add(view)
     return view

@@ -43,7 +43,7 @@ class Shape(NamedTuple):
         gap = self.width / 70
         return f"M{left - gap:.1f} {top - gap:.1f}H{right + gap:.1f}V{bottom + gap:.1f}H{left - gap:.1f}z"
 
-    def surrounds(self, other: "Shape") -> bool:
+    def surrounds(self, other: Shape) -> bool:
         """Whether the other's middle is within its bounds."""
         left, top, right, bottom = self.bounds
         return left <= sum(other.bounds[::2]) / 2 <= right and top <= sum(other.bounds[1::2]) / 2 <= bottom

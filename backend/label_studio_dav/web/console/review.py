@@ -202,5 +202,5 @@ def _words(ballots: Ballots, titles: Titles, answer: Any, task: Any) -> str:
     today = ballots.current(answer, task["data"])
     try:
         return titles.describe(answer if today is None else today)
-    except (KeyError, TypeError, ValueError):  # the control has changed its kind since
+    except KeyError, TypeError, ValueError:  # the control has changed its kind since
         return "an answer to an earlier config"

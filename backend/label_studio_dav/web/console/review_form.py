@@ -45,7 +45,7 @@ class Shown(NamedTuple):
     offers: list[Offer]
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Shown":
+    def of(cls, sheet: Sheet) -> Shown:
         """It can be read in the page, so it holds nothing that the page does not show."""
         offers = [
             Offer(
@@ -60,7 +60,7 @@ class Shown(NamedTuple):
         return cls(sheet.task["id"], sheet.task["created_at"], decided_at, offers)
 
     @classmethod
-    def returned(cls, form: Mapping[str, str], task: int) -> "Shown":
+    def returned(cls, form: Mapping[str, str], task: int) -> Shown:
         """From a submitted form."""
         try:
             number, created_at, decided_at, offers = _signer().loads(form.get("sheet", ""))

@@ -71,7 +71,7 @@ class Input:
         """A value as the form holds it."""
         return [] if value is None else [str(value)]
 
-    def sent(self, form: "MultiDict[str, str]") -> list[str]:
+    def sent(self, form: MultiDict[str, str]) -> list[str]:
         """The entries that a browser has sent."""
         return [text.strip() for text in form.getlist(self.name) if text.strip()]
 
@@ -138,7 +138,7 @@ class ListInput(Input):
     def entries(self, value: Any) -> list[str]:
         return [value] if isinstance(value, str) else sorted(value or ())
 
-    def sent(self, form: "MultiDict[str, str]") -> list[str]:
+    def sent(self, form: MultiDict[str, str]) -> list[str]:
         typed = form.get(f"{self.name}.more", "").split(",")
         return sorted({*form.getlist(self.name), *map(str.strip, typed)} - {""})
 
@@ -155,7 +155,7 @@ class ControlsInput(Input):
         pairs = [(key, each if isinstance(each, str) else f"{each:.12g}") for key, each in value.items()]
         return [text for pair in sorted(pairs) for text in pair]
 
-    def sent(self, form: "MultiDict[str, str]") -> list[str]:
+    def sent(self, form: MultiDict[str, str]) -> list[str]:
         pairs = self.pairs([text.strip() for text in form.getlist(self.name)])
         return self.entries({key: text for key, text in pairs.items() if key and text})
 
@@ -209,7 +209,7 @@ def grouped(inputs: dict[str, Input]) -> tuple[dict[str, list[Input]], dict[str,
     return fill(GROUPS), fill(ADVANCED | rest)
 
 
-def edited_values(inputs: dict[str, Input], form: "MultiDict[str, str]") -> dict[str, Any]:
+def edited_values(inputs: dict[str, Input], form: MultiDict[str, str]) -> dict[str, Any]:
     """The settings that were sent, but for those whose entries are what the form was served with, in `was.NAME`."""
     return {
         name: each.value(each.sent(form))

@@ -63,7 +63,7 @@ class AnnotatorModel:
     hard: float
 
     @classmethod
-    def unknown(cls, votes: Votes, shares: np.ndarray) -> "AnnotatorModel":
+    def unknown(cls, votes: Votes, shares: np.ndarray) -> AnnotatorModel:
         """People who mostly know the class, and otherwise guess labels as often as they occur.
 
         Guesses in these `shares` keep a rare class from being explained away as slips.
@@ -85,7 +85,7 @@ class AnnotatorModel:
         )
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], known: np.ndarray, shares: np.ndarray) -> "AnnotatorModel":
+    def from_json(cls, saved: dict[str, Any], known: np.ndarray, shares: np.ndarray) -> AnnotatorModel:
         """The annotators at the `known` places of an earlier crowd; a typical newcomer for `NONE`."""
         size = len(saved["base"])
         counted = len(saved["counts"][0]) if saved["counts"] else 0
@@ -136,7 +136,7 @@ class AnnotatorModel:
         scores += log(np.array([1 - self.hard, self.hard], dtype)).repeat(len(self.base))
         return scores
 
-    def with_copying(self, votes: Votes, posterior: np.ndarray) -> "AnnotatorModel":
+    def with_copying(self, votes: Votes, posterior: np.ndarray) -> AnnotatorModel:
         """The M-step for `copying`. `posterior` has the classes twice: on a clear task, and then on a hard one."""
         pairs = votes.unchanged.pairs
         counts = pairs.matrix.T @ posterior
@@ -185,7 +185,7 @@ class AnnotatorModel:
             np.vstack([own.matrix.T @ clear, (kept.matrix.T @ clear) * examined]),
         )
 
-    def updated(self, expected: ExpectedCounts, checked: float) -> "AnnotatorModel":
+    def updated(self, expected: ExpectedCounts, checked: float) -> AnnotatorModel:
         """One M-step: a Newton step on each group of parameters.
 
         Lone votes cannot tell the annotators' confusions from a model's. So toward confusions between classes, the
@@ -206,7 +206,7 @@ class AnnotatorModel:
         return clear + self.hard * HYPER.guessing * (habits - clear)
 
     @cached_property
-    def _form(self) -> "_Form":
+    def _form(self) -> _Form:
         leaning = np.exp(self.bias)
         shared = np.exp(self.base + self.pattern)
         mistakes = shared - np.diag(np.diag(shared))
@@ -214,7 +214,7 @@ class AnnotatorModel:
         total = leaning @ mistakes.T + right
         return _Form(leaning, mistakes, right / total, total)
 
-    def _with_skill(self, seen: np.ndarray, right: np.ndarray) -> "AnnotatorModel":
+    def _with_skill(self, seen: np.ndarray, right: np.ndarray) -> AnnotatorModel:
         expected = seen * self._form.right
         surplus = right - row_sums(expected)
         variance = row_sums(expected * (1 - self._form.right))
@@ -226,7 +226,7 @@ class AnnotatorModel:
             self, level=level, skill=level + _newton(self.skill - level, surplus, variance, HYPER.skill_width)
         )
 
-    def _with_bias(self, seen: np.ndarray, said: np.ndarray) -> "AnnotatorModel":
+    def _with_bias(self, seen: np.ndarray, said: np.ndarray) -> AnnotatorModel:
         form = self._form
         size = said.shape[1]
         expected = form.leaning * (seen / form.total @ form.mistakes) + seen * form.right

@@ -244,7 +244,7 @@ class _Fit:
         self.model = replace(self.model, outside=outside, trust=trust)
 
     def _blend(
-        self, voters: "_Voters | None", given: np.ndarray | None, relearning: int
+        self, voters: _Voters | None, given: np.ndarray | None, relearning: int
     ) -> tuple[Blend, dict[str, float]]:
         """Set the domain vote for the annotators as they stand. Returns the last blend and each voter's weight."""
         likelihood = self._likelihood()
@@ -293,7 +293,7 @@ class _Voters:
     raw: np.ndarray | None = None
 
     @classmethod
-    def ask(cls, training: TrainingSet, voter: Voter | None) -> "_Voters":
+    def ask(cls, training: TrainingSet, voter: Voter | None) -> _Voters:
         readable = training.features.readable
         if voter is None:
             ensemble = VoterEnsemble(training)

@@ -55,7 +55,7 @@ class AutoModel:
     deference: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> "AutoModel":
+    def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> AutoModel:
         """An earlier model for the annotators at its `known` places; `NONE` stands for a newcomer."""
         return cls(
             annotators=AnnotatorModel.from_json(saved["annotators"], known, np.array(saved["shares"])),

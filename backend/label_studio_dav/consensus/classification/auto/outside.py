@@ -29,7 +29,7 @@ class OutsideBlend:
     @classmethod
     def fit(
         cls, models: Models, domain: np.ndarray | None, likelihood: np.ndarray, shares: np.ndarray, rows: np.ndarray
-    ) -> "OutsideBlend":
+    ) -> OutsideBlend:
         """To the `likelihood` of the blind votes on these `rows`, where the classes occur in these `shares`."""
         names = list(models)
         logits = _logits(names, models, domain, shares, rows)
@@ -40,7 +40,7 @@ class OutsideBlend:
         return cls(names, Blend(weights, HYPER.model_credit * found.shift, found.trust))
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "OutsideBlend":
+    def from_json(cls, saved: dict[str, Any]) -> OutsideBlend:
         """The reverse of `to_json`."""
         return cls(saved["names"], Blend(np.array(saved["weights"]), np.array(saved["shift"])))
 

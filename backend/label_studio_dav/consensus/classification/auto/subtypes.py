@@ -35,7 +35,7 @@ class Subtypes:
     shares: np.ndarray
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> "Subtypes":
+    def from_json(cls, saved: dict[str, Any], known: np.ndarray) -> Subtypes:
         """The annotators at the `known` places of an earlier fit; a newcomer for `NONE`."""
         counts = saved_rows(saved["counts"], known, np.zeros((2, 2 * HYPER.n_subtypes)))
         return cls(counts, np.array(saved["mix"]), np.array(saved["shares"]))
@@ -50,7 +50,7 @@ class Subtypes:
         top = row_maxima(scores)
         return (top + np.log(row_sums(np.exp(scores - top[:, None])))).reshape(-1, 2)
 
-    def without(self, known: Votes) -> "Subtypes":
+    def without(self, known: Votes) -> Subtypes:
         """The model as if it had not been fitted to these tasks, which all have gold."""
         impossible = np.repeat(np.arange(2) != known.gold[:, None], HYPER.n_subtypes, axis=1)
         posterior = softmax(np.where(impossible, -np.inf, self._scores(known)))

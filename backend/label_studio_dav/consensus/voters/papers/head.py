@@ -31,7 +31,7 @@ class HeadInputs:
         self._norm = norm or float(np.sqrt(sum((m * m).sum() / m.shape[0] for m in self._matrices))) or 1.0
         *self._splits, self.width = np.cumsum([matrix.shape[1] for matrix in self._matrices]).tolist()
 
-    def take(self, rows: np.ndarray) -> "HeadInputs":
+    def take(self, rows: np.ndarray) -> HeadInputs:
         return HeadInputs(self._features.take(rows), self._norm)
 
     def forward(self, layer: np.ndarray) -> np.ndarray:
