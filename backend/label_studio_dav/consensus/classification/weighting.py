@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from label_studio_dav.consensus.core.array_ops import normalise, softmax
-from label_studio_dav.consensus.core.em import EMFit, Parameters, run_em
+from label_studio_dav.consensus.core.em import EMFit, run_em
 from label_studio_dav.consensus.core.votes import Votes
 
 
@@ -16,7 +16,7 @@ def signed_shares(votes: Votes, weights: np.ndarray) -> np.ndarray:
     return normalise(np.maximum(votes.counts(weights) + against[:, None], 0))
 
 
-def fit_weights(
+def fit_weights[Parameters](
     votes: Votes,
     start: Parameters,
     update: Callable[[Parameters, np.ndarray], Parameters],
