@@ -1,7 +1,8 @@
 """The options of every command that reads files of votes."""
 
 import inspect
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -66,10 +67,15 @@ def _split(names: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, names.split(","))))
 
 
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """`ReadOptions` stays a name, so that `--help` need not import pandas."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command these options, which reach it as one `ReadOptions` in its parameter `options`."""
-    added = inspect.signature(_read_options).parameters
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"]
+    added = _parameters(_read_options)
+    own = [parameter for name, parameter in _parameters(command).items() if name != "options"]
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *added.values())]
 
     @wraps(command)
