@@ -113,3 +113,19 @@ def test_missing_labels_are_wrong_and_reviewed_first():
 def test_an_audit_that_proves_nothing_is_refused(change, audit, cause):
     with pytest.raises(InputError, match=cause):
         certify(planted(0)[0].assign(**change), pd.DataFrame(audit))
+
+
+@pytest.mark.parametrize(
+    ("given", "true", "options", "cause"),
+    [
+        (["a", "b"], ["b", "a"], {"kind": "multi"}, "no single choices"),
+        ("Hello there.", "hello there", {"kind": "text"}, "nowhere in `labels`"),
+        (1.004, 1.0, {"kind": "number", "tolerance": 0.01}, "nowhere in `labels`"),
+    ],
+)
+def test_other_kinds_are_compared_as_that_kind(given, true, options, cause):
+    labels = pd.DataFrame({"task": range(20), "label": [given] * 20, "confidence": 0.9})
+    audit = pd.DataFrame({"task": range(10), "label": [true] * 10})
+    with pytest.raises(InputError, match=cause):
+        certify(labels, audit)
+    assert certify(labels, audit, **options).accuracy == 1

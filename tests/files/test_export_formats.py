@@ -144,3 +144,19 @@ def test_a_flat_export_that_was_edited_by_hand(exported, save, read):
     cut = exported(*project("spans"), "CSV", "spans").read_text().replace("]}]", "", 1)
     with pytest.raises(InputError, match=r"row \d.*cut short"):
         read(save(cut))
+
+
+def test_one_project_in_two_formats_counts_once(exported, read):
+    whole, flat = (exported(*project("choice"), format) for format in ("JSON", "CSV"))
+    assert read(whole, flat, key="id").rows == read(whole).rows
+
+
+@pytest.mark.parametrize("format", ["CSV", "JSON_MIN"])
+def test_a_remark_is_not_taken_for_the_answer_on_which_all_agree(exported, read, format):
+    config, tasks = project("choice", users=(1, 2))
+    remark = {"from_name": "note", "to_name": "text", "type": "textarea", "value": {"text": ["blurry"]}}
+    tasks[0]["annotations"][0]["result"].append(remark)
+    path = exported(config.replace("</View>", '<TextArea name="note" toName="text"/></View>'), tasks, format)
+    with pytest.raises(InputError, match="--control"):
+        read(path)
+    assert {label for *_, label in read(path, control="answer").rows} == {"cat"}
