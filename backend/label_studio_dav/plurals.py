@@ -7,7 +7,7 @@ UNKNOWN = "–"
 
 def count(number: float, noun: str = "") -> str:
     """Such as `1,200 tasks` or `1 task`."""
-    return f"{number:,.0f} {noun}{'s' if noun and number != 1 else ''}".strip().replace("-", "−", number < 0)
+    return f"{number:,.0f} {noun}{'s' if noun and number != 1 else ''}".strip().replace("-", "−", int(number < 0))
 
 
 def percent(share: float | None, digits: int = 0) -> str:
