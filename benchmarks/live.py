@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from label_studio_dav.local.label_studio import LocalStudio, default_home, install
-from tests.live.harness import PETS, Site
+from tests.live.harness import PETS, Site, blank_studio, copy_studio
 
 ACCURACIES = (0.9, 0.8, 0.7)
 
@@ -17,6 +17,7 @@ def started(env=None):
     """A fresh Label Studio, and a folder for the backend."""
     with tempfile.TemporaryDirectory() as name:
         data = Path(name, "studio")
+        copy_studio(blank_studio(), data)
         with LocalStudio(install(default_home()), data, env=env) as studio:
             yield Site(studio.url, studio.token, studio.password, data), Path(name, "service")
 

@@ -1,11 +1,14 @@
 """Programs that some tests need. Where one is missing, those tests skip with the reason, or under CI fail."""
 
+import gc
 import os
 import time
 
 import pytest
 
 from tests.live.servers import find_program, postgres_server, redis_server
+
+gc.set_threshold(100_000)  # each collection would walk every library and test that has been imported
 
 
 def require(*names):

@@ -4,23 +4,26 @@ Label Studio is installed on first use. To try tests against one that `LocalStud
 DAV_TEST_STUDIO to its URL and its data folder, separated by a space.
 """
 
-import fcntl
 import os
+import threading
 from pathlib import Path
 
 import pytest
 
 from label_studio_dav.local.label_studio import LocalStudio, default_home, install
-from tests.live.harness import Service, Site
+from tests.live.harness import Service, Site, blank_studio, copy_studio
+
+
+def pytest_collection_finish(session):
+    """Label Studio's first start takes a minute, which passes while the tests before these run."""
+    if any("site" in item.fixturenames for item in session.items) and "DAV_TEST_STUDIO" not in os.environ:
+        threading.Thread(target=blank_studio, daemon=True).start()
 
 
 @pytest.fixture(scope="session")
 def studio_python():
-    home = default_home()
-    home.mkdir(parents=True, exist_ok=True)
-    with (home / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        return install(home)
+    blank_studio()
+    return install(default_home())
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +33,7 @@ def site(request, tmp_path_factory):
         yield Site(url, *(Path(folder, name).read_text().strip() for name in ("token", "password")), Path(folder))
         return
     data = tmp_path_factory.mktemp("label-studio")
+    copy_studio(blank_studio(), data)
     with LocalStudio(request.getfixturevalue("studio_python"), data) as studio:
         yield Site(studio.url, studio.token, studio.password, data)
 

@@ -1,5 +1,6 @@
 """Real servers and a thin way to drive them, for the live tests and the service benchmarks."""
 
+import fcntl
 import secrets
 import shutil
 import sqlite3
@@ -11,7 +12,7 @@ import httpx
 import numpy as np
 
 from label_studio_dav.admin import connection
-from label_studio_dav.local.label_studio import LOGIN, LocalStudio
+from label_studio_dav.local.label_studio import LOGIN, LocalStudio, default_home, install
 from label_studio_dav.local.processes import stop_process
 from label_studio_dav.local.service import COMMAND, LocalService
 from label_studio_dav.reports.status import project_status
@@ -91,18 +92,32 @@ class Site:
         page.wait_for_url(lambda url: "/user/login" not in url)
 
 
-def copy_studio(site, folder):
+def blank_studio():
+    """The data folder of a Label Studio that has only made its database. It is installed and made once."""
+    home = default_home()
+    home.mkdir(parents=True, exist_ok=True)
+    blank = home / "blank"
+    with (home / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (blank / "ready").exists():
+            shutil.rmtree(blank, ignore_errors=True)
+            with LocalStudio(install(home), blank):
+                (blank / "ready").touch()
+    return blank
+
+
+def copy_studio(original, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(site.folder / "label_studio.sqlite3", timeout=60)) as source:
+    with closing(sqlite3.connect(original / "label_studio.sqlite3", timeout=60)) as source:
         source.execute("VACUUM INTO ?", [str(folder / "label_studio.sqlite3")])
     for name in ("token", "password"):
-        shutil.copy(site.folder / name, folder)
+        shutil.copy(original / name, folder)
 
 
 @contextmanager
 def second_studio(site, python, folder, env):
     """Another Label Studio. A copy of the running one's database spares it the slow first start."""
-    copy_studio(site, folder)
+    copy_studio(site.folder, folder)
     with LocalStudio(python, folder, env=env) as studio:
         yield Site(studio.url, studio.token, studio.password, folder)
 

@@ -81,7 +81,7 @@ def label(project, team, truth, hard):
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds child processes through /proc")
 def test_from_start_to_delivery(site, studio_python, terminal, page):
-    copy_studio(site, terminal.folder / "data" / "label-studio")  # which spares it the making of a database
+    copy_studio(site.folder, terminal.folder / "data" / "label-studio")  # which spares it the making of a database
     ports = free_port(), free_port()
     screen = terminal.start("--studio-port", ports[0], "--port", ports[1])
     studio_url, console_url = re.findall(r"http://\S+", screen)

@@ -138,7 +138,9 @@ def test_a_long_read_crosses_the_ids_of_other_projects(site, tmp_path, monkeypat
     ids = project.add(DATA[:11])
     other.add(DATA[:9])
     ids += project.add(DATA[11:20])
-    with holding(Service(site, tmp_path).context, project.id) as run:
+    context = Service(site, tmp_path).context
+    context.store.request([(project.id, "tasks")])
+    with holding(context, project.id) as run:
         while not run.state.sync.mirrored:
             sync.scan(run)
         assert run.stored.tasks.ids() == ids

@@ -171,7 +171,7 @@ def test_of_a_row_for_each_class_the_likeliest_counts():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda models: models.drop(columns="model"), "needs a column named `model`"),
+        (lambda models: models.drop(columns="label"), "needs a column named `label`"),
         (lambda models: models.assign(task=None), "has no `task`"),
         (lambda models: models.assign(confidence=88), "not from 0 to 1"),
         (lambda models: models.assign(confidence="high"), "no number"),
