@@ -93,7 +93,7 @@ class Audit:
             "all": self.accuracy(table["has_label"]),
             "expert": self.accuracy(table["reviewed"]),
             "settled": self.accuracy(settled, self.labels.as_sure_as(settled.to_numpy())),
-            "other": self.accuracy(other, self.labels.as_sure_as(other.to_numpy())),
+            "other": self.accuracy(other, self.labels.as_unsure_as(other.to_numpy())),
         }
 
     def certificate(self) -> dict[str, Any]:

@@ -114,17 +114,21 @@ class AuditedLabels:
         if len(sample) < np.clip((above & self.drawn).sum(), 1, LEAST_SAMPLE):
             return Accuracy(labels, 0, None, at_least)
         sample = np.flatnonzero(frame & self.drawn & self.reviewed & (self.key <= self.key[sample].max()))
-        alike = sample[self.as_sure_as(unreviewed)[sample]]
+        # By rank, since the confidence of reviewed tasks drifts.
+        share = (self.confidence[frame & ~self.drawn | unreviewed] >= self.confidence[unreviewed].min()).mean()
+        alike = sample[self.confidence[sample] >= np.quantile(self.confidence[sample], 1 - share, method="lower")]
         estimate = (
             1 - float(self.error_chances(alike if len(alike) >= LEAST_SAMPLE else sample)[unreviewed].sum()) / labels
         )
         return Accuracy(labels, len(sample), max(estimate, at_least), at_least)
 
     def as_sure_as(self, group: np.ndarray) -> np.ndarray:
-        """The tasks whose confidence is in the range of a group's, so that their sample speaks for it."""
-        lowest = _moved(self.confidence[group].min(initial=1), -_DRIFT)
-        highest = _moved(self.confidence[group].max(initial=0), _DRIFT)
-        return group | ((self.confidence >= lowest) & (self.confidence <= highest))
+        """The tasks that may be as sure as one of a group, so that their sample speaks for it."""
+        return self.confidence >= _moved(self.confidence[group].min(initial=1), -_DRIFT)
+
+    def as_unsure_as(self, group: np.ndarray) -> np.ndarray:
+        """The same, for a group of the least sure tasks."""
+        return self.confidence <= _moved(self.confidence[group].max(initial=0), _DRIFT)
 
     def sample(self, within: np.ndarray) -> np.ndarray:
         """The reviewed tasks that are a uniform sample of a set."""
