@@ -1,4 +1,4 @@
-"""Our CPU time for one vote, by the size of the project: python -m benchmarks.vote_cost [--tasks 5000 100000].
+"""Our CPU time and write calls for one vote: python -m benchmarks.vote_cost [--tasks 5000 100000] [--kinds choice].
 
 Whole passes run on a real store, against a stand-in for Label Studio that answers from memory.
 Half of the tasks have simulated votes, 500 are decided, and one more vote arrives each second. Refits are left out.
@@ -10,7 +10,7 @@ import statistics
 import tempfile
 import time
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
@@ -24,24 +24,66 @@ from label_studio_dav.store.jobs import JobKey
 from label_studio_dav.store.lease import leased
 from label_studio_dav.studio.client import Studio, Totals
 from label_studio_dav.studio.pace import Use
-from tests.live.harness import PETS, choices_config, planted
+from label_studio_dav.studio.results import read_answer
+from tests.live.harness import PETS, choice, planted
 from tests.pipeline.projects import BORN, annotation, context_in, fitted, task
 
 ANNOTATORS = 20
+SHOWN = '<Table name="item" value="$item"/><Text name="text" value="$text"/><Image name="image" value="$image"/>'
+LABELS = "".join(f'<Label value="{pet}"/>' for pet in PETS)
+CHOICES = "".join(f'<Choice value="{pet}"/>' for pet in PETS)
+BOX = {"y": 10, "width": 20, "height": 20}
+
+
+def item(type, target, **value):
+    size = {"original_width": 200, "original_height": 100} if target == "image" else {}
+    return [{"from_name": "answer", "to_name": target, "type": type, "value": value, **size}]
+
+
+KINDS = {
+    "choice": (
+        f'<Choices name="answer" toName="item">{CHOICES}</Choices>',
+        lambda pet: item("choices", "item", choices=[pet]),
+    ),
+    "remark": (
+        f'<Choices name="label" toName="item">{CHOICES}</Choices><TextArea name="answer" toName="item"/>',
+        lambda pet: choice(pet) + (item("textarea", "item", text=["Hard to see"]) if pet == "bird" else []),
+    ),
+    "multi": (
+        f'<Choices name="answer" toName="item" choice="multiple">{CHOICES}</Choices>',
+        lambda pet: item("choices", "item", choices=sorted({pet, "cat"})),
+    ),
+    "number": ('<Number name="answer" toName="item"/>', lambda pet: item("number", "item", number=PETS.index(pet))),
+    "text": (
+        '<TextArea name="answer" toName="text"/>',
+        lambda pet: item("textarea", "text", text=[f"I saw a {pet} go by"]),
+    ),
+    "spans": (
+        f'<Labels name="answer" toName="text">{LABELS}</Labels>',
+        lambda pet: item("labels", "text", start=PETS.index(pet), end=9, labels=[pet]),
+    ),
+    "boxes": (
+        f'<RectangleLabels name="answer" toName="image">{LABELS}</RectangleLabels>',
+        lambda pet: item("rectanglelabels", "image", x=5 * PETS.index(pet), rectanglelabels=[pet], **BOX),
+    ),
+}
+"""The controls of each project, and the result that stands for a pet."""
 
 
 class StudioInMemory(Studio):
     """Lists the tasks in `changed` once, and takes any write."""
 
-    def __init__(self):
+    def __init__(self, config):
         super().__init__("http://unused", "unused")
+        self.config = config
+        self.writes = 0
         self.changed = []
         self.counts = Totals(0, 0)
         self._ids = count(10**7)
 
     def project(self, project):
         named = {"title": "", "created_at": "", "model_version": None, "show_collab_predictions": True}
-        return named | Stream().model_dump() | {"label_config": choices_config()}
+        return named | Stream().model_dump() | {"label_config": self.config}
 
     def tasks(self, project, limit, **_):
         changed, self.changed = self.changed, []
@@ -51,6 +93,7 @@ class StudioInMemory(Studio):
         return self.counts
 
     def call(self, method, path, body=None, **_):
+        self.writes += method != "GET"
         if path.startswith("predictions"):
             added = {"POST": 1, "DELETE": -1}.get(method, 0)
             self.counts = Totals(self.counts.tasks, self.counts.predictions + added)
@@ -60,8 +103,9 @@ class StudioInMemory(Studio):
         return Use(time.time(), 0)
 
 
-def vote_on(label, user, random):
-    return annotation(int(user), label if random.random() < 0.85 else PETS[random.integers(len(PETS))])
+def vote_on(kind, label, user, random):
+    said = label if random.random() < 0.85 else PETS[random.integers(len(PETS))]
+    return annotation(int(user), KINDS[kind][1](said))
 
 
 def catch_up(run):
@@ -77,16 +121,19 @@ def catch_up(run):
         mirror.save(page, level=0)
 
 
-def fill(context, size, budget, random):
+def fill(context, kind, size, budget, random):
     """A project with nothing left to write. Returns the true labels."""
     data, truth = planted(size, spread=0.8)
+    data = [each | {"text": "A pet went by", "image": "pet.png"} for each in data]
     voters = [random.choice(ANNOTATORS, 2 * (n < size // 2), replace=False) for n in range(size)]
     tasks = [
-        task(n, [vote_on(truth[n], user, random) for user in users], data[n], is_labeled=bool(len(users)))
+        task(n, [vote_on(kind, truth[n], user, random) for user in users], data[n], is_labeled=bool(len(users)))
         for n, users in enumerate(voters)
     ]
-    with fitted(context, tasks, budget=budget) as run:
-        run.stored.reviews.decide_many((n, BORN, {"label": truth[n]}, {"label": truth[n]}) for n in range(500))
+    with fitted(context, tasks, context.studio.config, budget=budget, fields=["item"]) as run:
+        question = run.state.config.questions[0]
+        decided = [{question.name: read_answer(question, KINDS[kind][1](truth[n]), data[n])} for n in range(500)]
+        run.stored.reviews.decide_many((n, BORN, answers, answers) for n, answers in enumerate(decided))
         take_requests(run)
         fit.refit(run)
         catch_up(run)
@@ -106,24 +153,25 @@ def one_pass(context):
         lease.succeed()
 
 
-def measure(size, budget, n_votes):
-    """The CPU milliseconds of each vote's pass."""
+def measure(kind, size, budget, n_votes):
+    """The CPU milliseconds of each vote's pass, and the write calls for each vote."""
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         context = context_in(Path(folder))
-        context.studio = StudioInMemory()
-        truth = fill(context, size, budget, random)
+        context.studio = StudioInMemory(f"<View>{SHOWN}{KINDS[kind][0]}</View>")
+        truth = fill(context, kind, size, budget, random)
         one_pass(context)
         taken = []
+        context.studio.writes = 0
         for number in range(size // 2, size // 2 + n_votes):
             voted = copy.deepcopy(context.store.project(1).tasks.get([number])[number])
-            cast = task(number, [vote_on(truth[number], random.integers(ANNOTATORS), random)])["annotations"]
+            cast = task(number, [vote_on(kind, truth[number], random.integers(ANNOTATORS), random)])["annotations"]
             context.studio.changed = [voted | {"annotations": cast, "is_labeled": True}]
             began, cpu = time.monotonic(), time.process_time()
             one_pass(context)
             taken.append(1000 * (time.process_time() - cpu))
             time.sleep(max(began + 1 - time.monotonic(), 0))
-        return taken
+        return taken, context.studio.writes / n_votes
 
 
 def main():
@@ -131,12 +179,13 @@ def main():
     parser.add_argument("--tasks", type=int, nargs="+", default=[5000, 100_000])
     parser.add_argument("--votes", type=int, default=60)
     parser.add_argument("--budget", nargs="+", default=["advise", "steer"])
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     options = parser.parse_args()
-    for budget in options.budget:
-        for size in options.tasks:
-            taken = measure(size, budget, options.votes)
-            figures = f"mean {statistics.mean(taken):5.0f} ms, median {statistics.median(taken):5.0f} ms"
-            print(f"{budget:7} {size:9,} tasks: {figures}, at most {max(taken):5.0f} ms", flush=True)
+    print("| Kind | Budget | Tasks | Mean | Median | Most | Write calls |")
+    for kind, budget, size in product(options.kinds, options.budget, options.tasks):
+        taken, writes = measure(kind, size, budget, options.votes)
+        times = " | ".join(f"{each(taken):.0f} ms" for each in (statistics.mean, statistics.median, max))
+        print(f"| {kind} | {budget} | {size:,} | {times} | {writes:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
