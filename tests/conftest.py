@@ -56,7 +56,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     path = require("chromium", "chromium-browser", "google-chrome")
-    flags = ["--disable-dev-shm-usage", "--disable-background-networking"]
+    flags = ["--disable-dev-shm-usage", "--disable-background-networking", "--disable-gpu"]
     with sync_playwright() as playwright:
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         chromium = playwright.chromium.launch(executable_path=path, args=[*flags, offline])
@@ -66,7 +66,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    window = browser.new_context(viewport={"width": 1400, "height": 900})
+    window = browser.new_context(viewport={"width": 1400, "height": 900}, reduced_motion="reduce")
     window.set_default_timeout(90_000)
     yield window.new_page()
     window.close()

@@ -112,7 +112,7 @@ class Run:
         self._follow_clock()
         self.stored.put(state=self.state.model_dump(mode="json"), saved_at=self._seen_at, **documents)
 
-    def tell(self, progress: str) -> None:
+    def report_progress(self, progress: str) -> None:
         """Say what is going on, for `status` and the console."""
         self._lease.report_progress(progress)
 

@@ -84,7 +84,7 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
     is_served = state.fit.inputs == inputs  # whether the latest fit can take in votes meanwhile
     run.touched.clear()
     run.save()
-    run.tell("Fitting")
+    run.report_progress("Fitting")
 
     def serve_until_done[Found](job: Future[Found]) -> Found:
         while meanwhile and is_served and not wait([job], 0.1).done:
@@ -99,16 +99,16 @@ def refit(run: Run, meanwhile: Meanwhile = None) -> None:
         earlier = EarlierTasks(run.stored, state)
         is_encoding = Event()  # only texts and files report their progress
 
-        def tell(progress: str) -> None:
+        def report_progress(progress: str) -> None:
             is_encoding.set()
-            run.tell(progress)
+            run.report_progress(progress)
 
-        content = pool.submit(evidence.content, run.context, tell, earlier.data)
+        content = pool.submit(evidence.content, run.context, report_progress, earlier.data)
         if meanwhile and not state.fit.count and _takes_long(content, is_encoding, CONTENT_PATIENCE + 2 * reading):
             unread = replace(read_content(evidence.ids()), notes=(_UNREAD,))
             state.fit.awaits_content = is_served = True
             _keep(run, evidence, _fit_all(run, evidence, earlier, unread, reading), inputs, None)
-            run.tell("Reading the content")
+            run.report_progress("Reading the content")
         fitted = serve_until_done(pool.submit(lambda: _fit_all(run, evidence, earlier, content.result(), reading)))
     state.fit.awaits_content = False
     _keep(run, evidence, fitted, inputs, meanwhile if is_served else None, changed)
@@ -191,7 +191,7 @@ def _fit_all(run: Run, evidence: Evidence, earlier: EarlierTasks, content: Conte
     summary.expert_annotations = evidence.expert_work["annotations"]
     summary.expert_corrections = evidence.expert_work["corrections"]
     for question in evidence.config.questions:
-        run.tell(f"Fitting {question.name}")
+        run.report_progress(f"Fitting {question.name}")
         kind = question.kind.name
         notes = list(evidence.ballots[question.name].notes())
         try:

@@ -55,7 +55,7 @@ def publish(run: Run) -> None:
         levels = [level for level in sorted(backlog, reverse=True) if level != SCORE or not _drift_waits(run)]
         if not levels:
             break
-        run.tell(f"Writing predictions: {sum(backlog.values()):,} tasks to go")
+        run.report_progress(f"Writing predictions: {sum(backlog.values()):,} tasks to go")
         if levels[0] > LABEL or not _in_bulk(run, levels):
             _write_next(run, levels[0])
         plan(run)

@@ -45,7 +45,7 @@ def steer(run: Run) -> None:
     for _ in turns(run):
         if not moves:
             break
-        run.tell(f"{'Steering' if steering else 'Restoring'} the queue: {queue.moves:,} tasks to go")
+        run.report_progress(f"{'Steering' if steering else 'Restoring'} the queue: {queue.moves:,} tasks to go")
         with run.studio.pace.turn():
             _make(run, moves.pop(0))
     is_done = not (steering or queue.moves or queue.stale) and run.state.sync.scan_after is None

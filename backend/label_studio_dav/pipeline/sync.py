@@ -64,7 +64,7 @@ def scan(run: Run) -> None:
             state.sync.mirrored, state.sync.scanned_at = True, time.time()
         run.save()
     if not state.sync.mirrored:
-        run.tell(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
+        run.report_progress(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
     if state.sync.scan_after is not None:
         run.again()
 
@@ -133,7 +133,7 @@ def _read_changes(run: Run) -> None:
     more = left > 0
     _absorb(run, tasks)
     while more:
-        run.tell(f"Reading changed tasks, now at task {tasks[-1]['id']}")
+        run.report_progress(f"Reading changed tasks, now at task {tasks[-1]['id']}")
         tasks, more = _fetch(run, tasks[-1]["id"], None, state.sync.cursor)
         _absorb(run, tasks)
     state.sync.cursor = started - MARGIN
@@ -147,7 +147,7 @@ def _repair(run: Run, after: int, upto: int | None) -> None:
         while position is not None:
             position = _read_page(run, position, upto)
         return
-    run.tell("Looking for changes that Label Studio did not report")
+    run.report_progress("Looking for changes that Label Studio did not report")
     middle = ids[len(ids) // 2]
     for low, high in ((after, middle), (middle, upto)):
         if _gap(run, _their_totals(run, low, high), low, high) != (0, 0):

@@ -32,12 +32,12 @@ def withdraw(run: Run) -> bool:
         return False
     free = [task for task in tasks if not _may_be_open(task)]
     if not free and time.time() < publishing.withdrawn_at + PATIENCE and not run.studio.pace.is_quiet():
-        run.tell(f"Waiting for people to submit the tasks that they opened prefilled: {len(tasks):,} to go")
+        run.report_progress(f"Waiting for people to submit the tasks that they opened prefilled: {len(tasks):,} to go")
         time.sleep(1)
         return False
     left = [task["id"] for task in free or tasks]
     for _ in turns(run):
-        run.tell(f"Deleting our predictions: {run.stored.tasks.totals()[1]:,} are in the project")
+        run.report_progress(f"Deleting our predictions: {run.stored.tasks.totals()[1]:,} are in the project")
         front = _ours_in(run, left[: bulk.DELETE_TASKS])
         left = [task["id"] for task in front] + left[bulk.DELETE_TASKS :]
         if not left:
