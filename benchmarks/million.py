@@ -82,7 +82,7 @@ def first_sync(service, project):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=1_000_000)
-    parser.add_argument("--voted", type=float, default=0.2, help="the share of the tasks that have votes")
+    parser.add_argument("--voted", type=float, default=0.1, help="the share of the tasks that have votes")
     args = parser.parse_args()
     with postgres_server() as new_database:
         url = new_database()

@@ -46,7 +46,7 @@ class Pace:
 
     def call_seconds(self) -> float:
         """How long a call should take, where we can choose."""
-        return 0.8 if self.is_quiet() else 0.3
+        return 0.4 if self.is_quiet() else 0.3
 
     @contextmanager
     def turn(self) -> Iterator[None]:
