@@ -34,6 +34,10 @@ def test_a_disputed_task_is_reviewed_and_exported(tmp_path):
     ):
         assert said in words(page)
     assert len(set(re.findall(r'<image href="([^"]*)"', page))) == 4  # a close-up on each image and each page
+    (plot,) = re.findall(r'aria-label="speed over time">(.*?)</svg>', page, re.DOTALL)
+    bands = [(float(start), float(end)) for start, end in re.findall(r'd="M([\d.]+) 0H([\d.]+)V', plot)]
+    assert len(bands) == sum(item["type"] == "timeserieslabels" for item in PLACED)
+    assert all(0 <= start <= end <= 1000 for start, end in bands)
 
     kept = dict.fromkeys(re.findall(r'name="(own\d+\.region\d+)"', page), "keep")
     choices = ["own" if question.kind.draws else "0" for question in QUESTIONS]

@@ -61,7 +61,7 @@ class SeriesSpans(Intervals):
     def place(self, control: Control, item: Item) -> Region | None:
         pattern = control.target.get("timeformat")
         given = [item["value"]["start"], item["value"]["end"]]
-        (start, first), (end, last) = sorted((_seconds(time, pattern), str(time)) for time in given)
+        (start, first), (end, last) = sorted((as_seconds(time, pattern), str(time)) for time in given)
         if not (abs(start) < 1e30 and abs(end) < 1e30):
             return None
         is_text = pattern and all(isinstance(time, str) for time in given)
@@ -84,7 +84,7 @@ class SeriesSpans(Intervals):
         return " to ".join(dict.fromkeys(times))
 
 
-def _seconds(time: Any, pattern: str | None) -> float:
+def as_seconds(time: Any, pattern: str | None) -> float:
     """A time as a number. The pattern is D3's, which differs from Python's in a few directives."""
     if not pattern:
         return float(time)

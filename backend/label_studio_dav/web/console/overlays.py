@@ -70,6 +70,7 @@ class Mark(NamedTuple):
     start: float = 0
     item: int = 0
     address: str = ""
+    end: float = 0
 
 
 class Stretch(NamedTuple):
@@ -170,7 +171,9 @@ def _mark(question: Question, place: int, region: Answer, data: Mapping[str, Any
         return Mark(place, words, colour, span=(value["start"], value["end"]), start=value["start"])
     rounded = {name: round(each, 2) if isinstance(each, float) else each for name, each in region.items()}
     words = titles.describe([{"text": value.get("text"), **rounded}])  # a mean has more decimals
-    return Mark(place, caption(words, *about), colour, start=region.get("start", 0), item=index)
+    return Mark(
+        place, caption(words, *about), colour, start=region.get("start", 0), item=index, end=region.get("end", 0)
+    )
 
 
 def _links(question: Question, region: Answer, data: Mapping[str, Any]) -> Iterator[str]:

@@ -27,6 +27,7 @@ from label_studio_dav.web.console.pages import (
     render,
 )
 from label_studio_dav.web.console.review_form import PollView, Shown
+from label_studio_dav.web.console.series_plots import series_plots
 
 routes = project_routes("review")
 
@@ -156,6 +157,7 @@ def _sheet(number: int, queue: str, left: int | None = None, refusal: tuple[Show
         "task",
         sheet=sheet,
         parts=content,
+        plots=series_plots(config, sheet.task["data"]),
         views=views,
         has_conditions=any(view.conditions for view in views),
         signed=shown.signed(),
