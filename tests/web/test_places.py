@@ -4,6 +4,10 @@ import io
 import json
 import re
 
+import pytest
+
+from label_studio_dav.admin.own_answers import RegionPicks
+from label_studio_dav.errors import InputError
 from label_studio_dav.reports.export import export_project
 from label_studio_dav.studio.config import parse_config
 from label_studio_dav.studio.results import read_answer
@@ -54,3 +58,19 @@ def test_a_disputed_task_is_reviewed_and_exported(tmp_path):
         assert read_answer(question, result, PLACES_DATA) == console.outcome(1)["answers"][question.name]["answer"]
         if question.kind.draws:
             assert read_answer(question, result, PLACES_DATA) == read_answer(question, PLACED, PLACES_DATA)
+
+
+def test_relations_are_kept_without_doubling_a_span_and_never_lost_in_silence():
+    config = '<View><Text name="t" value="$t"/><Labels name="ner" toName="t"><Label value="PER"/><Label value="ORG"/>'
+    (question,) = parse_config(f"{config}</Labels></View>").questions
+    ann, acme = {"start": 0, "end": 3, "label": "PER"}, {"start": 12, "end": 16, "label": "ORG"}
+    founded, owns = ({**ann, "links": [{"to": acme, "labels": [name]}]} for name in ("founded", "owns"))
+    picks = RegionPicks(question, {"t": "Ann founded Acme"}, [ann, founded, owns, acme])
+
+    def decided(*kept):
+        return picks.read({f"region{n}": ["keep" if n in kept else "drop"] for n in range(4)})
+
+    assert decided(0, 1, 2, 3) == [{**ann, "links": [{"to": acme, "labels": ["founded", "owns"]}]}, acme]
+    assert decided(0) == [ann]
+    with pytest.raises(InputError, match="a kept relation to a region that is dropped"):
+        decided(1)

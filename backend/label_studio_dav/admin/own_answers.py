@@ -9,9 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
-from label_studio_dav.answers.kind import Answer, Control, Item
+from label_studio_dav.answers.kind import Answer, Control, Item, Region
+from label_studio_dav.answers.links import attach, resolved
+from label_studio_dav.answers.regions import Regions
 from label_studio_dav.errors import InputError, UnknownLabel
 from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.defaults import default_result
@@ -166,7 +168,27 @@ class RegionPicks(AnswerEntry):
         if any(pick not in (["keep"], ["drop"]) for pick in picks):
             raise InputError("a region that is neither kept nor dropped")
         kept = [region for region, pick in zip(self.given, picks, strict=True) if pick == ["keep"]]
-        return self.question.kind.write(self.control, kept, self.data)
+        kind = cast("Regions", self.question.kind)
+        kept = _joined(kind, kept)
+        if any(target is None for _, target, _ in resolved(kind, kept)):
+            raise InputError("a kept relation to a region that is dropped")
+        return kind.write(self.control, kept, self.data)
+
+
+def _joined(kind: Regions, regions: list[Region]) -> list[Region]:
+    """A region is listed once for each set of relations that it was given. Kept twice, it is one, with them all."""
+    joined: list[Region] = []
+    bare: list[Region] = []
+    for region in regions:
+        own = {name: value for name, value in region.items() if name != "links"}
+        is_twin = [other.get("links") != region.get("links") for other in joined]
+        twins = (n for n, other in enumerate(bare) if is_twin[n] and not kind.distance([own], [other]))
+        if (place := next(twins, len(joined))) == len(joined):
+            joined.append(dict(own))
+            bare.append(own)
+        for link in region.get("links", ()):
+            attach(kind, joined[place], link["to"], link["labels"])
+    return joined
 
 
 _BY_TAG: dict[str, type[AnswerEntry]] = {
