@@ -5,6 +5,7 @@ answers of its models vote too, and the truth plays the reviewer: it does the au
 """
 
 import argparse
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -27,12 +28,12 @@ def review_all(service, project, truth, find):
         service.settle(project, 1800, refit=True)
 
 
-def run(site, service, folder, seed, deliver):
+def run(site, service, folder, seed, deliver, changes):
     votes, truth, tasks = load(folder)
     truth = truth.sample(frac=1, random_state=seed).set_index("task")["label"]
     labels = sorted(set(truth))
     rows = [{"data": {"item": text}, "predictions": []} for text in tasks.set_index("task")["text"][truth.index]]
-    settings = {"budget": "steer"}
+    settings = {"budget": "steer", **changes}
     if deliver:
         said = pd.read_csv(folder / "models.csv.gz")
         for task, model, label in said[["task", "model", "label"]].itertuples(index=False):
@@ -69,10 +70,11 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--deliver", action="store_true")
+    parser.add_argument("--settings", type=json.loads, default={}, help="further project settings, as JSON")
     arguments = parser.parse_args()
     with started() as (site, folder), Service(site, folder) as service:
         for seed in range(arguments.runs):
-            run(site, service, arguments.data, seed, arguments.deliver)
+            run(site, service, arguments.data, seed, arguments.deliver, arguments.settings)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ def _option(help: str, metavar: str | None = None) -> Any:
 
 def _read_options(
     kind: Annotated[
-        str | None, _option("choice, option, multi, number, text, pairwise, spans, boxes or masks.", "NAME")
+        str | None,
+        _option("The kind of answer, such as choice, multi, number, text, pairwise, spans or boxes.", "NAME"),
     ] = None,
     key: Annotated[str | None, _option("The columns or data fields that identify a task.", "A,B")] = None,
     config: Annotated[Path | None, _option("The project's labelling config, as XML.", "FILE")] = None,

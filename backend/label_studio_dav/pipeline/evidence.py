@@ -114,8 +114,8 @@ class Evidence:
     def warnings(self) -> list[str]:
         """What is in the annotations and does not count as people may think."""
         warnings = [
-            f"No control that we merge claims the results named {name!r} on {count(tasks, 'task')}, which are "
-            "therefore neither settled nor closed. In the settings, leave that name out (`leave_out`) or, if it is a "
+            f"No control that we merge claims the results named {name!r} on {count(tasks, 'task')}. Such a "
+            "task is neither settled nor closed. In the settings, leave that name out (`leave_out`) or, if it is a "
             "control's old name, map it (`renamed_controls`)."
             for name, tasks in self._unclaimed.most_common(5)
         ]
