@@ -84,7 +84,9 @@ def one_run(seed, tasks, require):
     stated = [("all labels", report["accuracy"], right.mean())]
     stated += [("settled labels", report["groups"]["settled"], right[settled].mean())]
     stated += [("other labels", report["groups"]["other"], right[others].mean())]
-    precision, recall, *_ = precision_recall_fscore_support(workflow.truth, labels, labels=list(PETS), zero_division=0)
+    precision, recall, *_ = precision_recall_fscore_support(
+        workflow.truth, labels, labels=list(PETS), zero_division=0, average=None
+    )
     for row in report["controls"]["label"]["classes"]:
         place = PETS.index(row["label"])
         stated += [("a class's precision", row["precision"], precision[place])]

@@ -60,7 +60,7 @@ def test_the_figures_are_the_exports(context, tmp_path):
     assert report["contributions"]["sources"]["gold"] == report["audit"]["reviewed"] == report["cost"]["audits"]
 
     classes = {row["label"]: row for row in report["controls"]["label"]["classes"]}
-    precision, recall, *_ = precision_recall_fscore_support(truth, labels["label"], labels=list(PETS))
+    precision, recall, *_ = precision_recall_fscore_support(truth, labels["label"], labels=list(PETS), average=None)
     for number, name in enumerate(PETS):
         assert classes[name]["count"] == (labels["label"] == name).sum()
         for found, true in (classes[name]["precision"], precision), (classes[name]["recall"], recall):

@@ -15,7 +15,9 @@ def test_gold_that_the_fit_saw_is_judged_on_the_labels_without_it():
     )
     report = class_report(result, truth[:300])
     assert report["count"].to_dict() == {**result.labels["label"].value_counts(), "x": 0}
-    precision, recall, _, support = precision_recall_fscore_support(truth["label"][:300], result.unreviewed["label"])
+    precision, recall, _, support = precision_recall_fscore_support(
+        truth["label"][:300], result.unreviewed["label"], average=None
+    )
     found = report.drop("x").sort_index()
     assert found["precision"].tolist() == pytest.approx(precision)
     assert found["recall"].tolist() == pytest.approx(recall)
