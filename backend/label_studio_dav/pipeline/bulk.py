@@ -2,7 +2,7 @@
 
 An import holds the lock while it inserts its rows, and then for a moment for each thousand tasks that it recounts.
 Label Studio as it comes recounts the whole project, which keeps it busy for seconds, so such an import waits until
-nobody is working. A delete holds the lock throughout, so it takes a few dozen tasks at a time. The route that deletes
+nobody is working. A delete holds the lock throughout, so it takes few tasks at a time. The route that deletes
 a whole version cannot be cut up, and is not used.
 """
 
@@ -71,7 +71,8 @@ def delete_predictions(run: Run, tasks: Sequence[Task]) -> None:
     predictions has changed even since then.
     """
     each = len(tasks[0]["predictions"])
-    ids = [task["id"] for task in tasks if len(task["predictions"]) == each][: max(DELETE_TASKS // each, 1)]
+    most = DELETE_TASKS if run.studio.pace.is_quiet() else DELETE_TASKS // 3
+    ids = [task["id"] for task in tasks if len(task["predictions"]) == each][: max(most // each, 1)]
     with run.studio.pace.turn():
         reread(run, ids)
         fresh = run.stored.tasks.get(ids).values()
