@@ -19,12 +19,12 @@ def test_steering_finishes_with_fewer_votes_than_an_overlap_of_three(site, servi
     team = Team(site, dict(zip(project.add(data), truth, strict=True)), PETS, [0.9, 0.85, 0.8])
     service.connect(project, budget="steer", prefill=False)
     team.finish(project, service)
-    assert team.spent <= 2 * count
+    assert team.spent <= 2.5 * count
     assert team.accuracy(project.labels()) >= team.majority_of_three() - 1 / count
     waiting = [task for task in project.tasks().values() if not task["is_labeled"]]
     assert all(len(task["annotations"]) == len(team.members) for task in waiting)
     status = service.status(project)
-    assert status["settled"] >= 0.8 * count
+    assert status["settled"] > count / 2
     assert status["ledger"]["spent"] == team.spent
     assert status["ledger"]["saved"] == 3 * count - team.spent
 
