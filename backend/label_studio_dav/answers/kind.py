@@ -111,7 +111,7 @@ class Control:
         return replace(
             self,
             paths=tuple(tuple(map(filled, path)) for path in self.paths),
-            options_key=next(iter(VARIABLE.findall(filled(listing))), None),
+            options_key=first_key(filled(listing)),
             target={name: filled(value) for name, value in self.target.items()},
         )
 
@@ -236,6 +236,11 @@ def item_index(item: Item) -> int:
     if not (isinstance(index, int) and 0 <= index < MAX_ITEMS):
         raise InputError(f"they have no `{ITEM}` to say which of the pages they are about, as a JSON export has")
     return index
+
+
+def first_key(attribute: str) -> str | None:
+    """The first field of the task's data that a tag's attribute names, as `$key`."""
+    return next(iter(VARIABLE.findall(attribute)), None)
 
 
 def field_value(data: Mapping[str, Any], key: str) -> Any:

@@ -59,7 +59,7 @@ def _about(
 
 def main() -> None:
     """Run the command line. A failure that the user can fix is one message and exit code 1."""
-    gc.set_threshold(100_000)  # collections take a fifth of the time of importing the libraries
+    gc.set_threshold(100_000)  # collections slow the import of the libraries
     try:
         app(prog_name="label-studio-dav")
     except DavError as error:

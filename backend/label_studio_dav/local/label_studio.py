@@ -25,7 +25,7 @@ _INHERITED = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "TMPDIR", "TEMP", "SY
 # Label Studio has no setting for two things that it does unasked: joining a Redis on this machine, and fetching tips.
 _LAUNCHER = """
 import gc, pathlib, sys, types
-gc.set_threshold(20_000)  # or it spends a fifth of its start on collecting garbage
+gc.set_threshold(20_000)  # fewer collections while it imports and migrates
 import label_studio
 sys.path.insert(0, str(pathlib.Path(label_studio.__file__).parent))
 from core.settings import base

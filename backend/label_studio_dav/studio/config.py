@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from label_studio_dav.answers import KINDS
-from label_studio_dav.answers.kind import RELATION, VARIABLE, Condition, Control, Kind
+from label_studio_dav.answers.kind import RELATION, VARIABLE, Condition, Control, Kind, first_key
 from label_studio_dav.errors import InputError
 from label_studio_dav.studio.repeater import Repeated
 
@@ -143,7 +143,7 @@ def parse_config(xml: str) -> Config:
                     to_name=attributes["toname"],
                     attributes=attributes,
                     paths=_buckets(element) if _tag(element) == "ranker" else tuple(_options(element, ())),
-                    options_key=next(iter(VARIABLE.findall(attributes.get("value", ""))), None),
+                    options_key=first_key(attributes.get("value", "")),
                     target=sides[0],
                     conditions=tuple(_with_aliases(condition, elements) for condition in conditions),
                     sides=sides,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from label_studio_dav.answers import brush
-from label_studio_dav.answers.kind import ITEM, VARIABLE, Answer, Item, field_value
+from label_studio_dav.answers.kind import ITEM, Answer, Item, field_value, first_key
 from label_studio_dav.answers.regions import on_item
 from label_studio_dav.studio.config import Question
 from label_studio_dav.studio.titles import Titles
@@ -122,7 +122,7 @@ def overlay(
 ) -> Overlay:
     """A picture of the regions."""
     target = question.control.target
-    key = next(iter(VARIABLE.findall(target.get("valuelist") or target.get("value", ""))), "")
+    key = first_key(target.get("valuelist") or target.get("value", "")) or ""
     addresses = [part.address for part in parts if part.key == key and part.medium == "image"]
     text = field_value(data, key)
     marks = [_mark(question, place, region, data, titles) for place, region in enumerate(regions)]

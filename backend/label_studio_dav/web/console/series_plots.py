@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from label_studio_dav.answers.kind import VARIABLE, field_value
+from label_studio_dav.answers.kind import field_value, first_key
 from label_studio_dav.answers.series_spans import as_seconds
 from label_studio_dav.errors import InputError
 from label_studio_dav.features.series import MAX_CHANNELS
@@ -36,7 +36,7 @@ def series_plots(config: Config, data: Mapping[str, Any]) -> dict[str, Plot]:
     targets = (question.control.target for question in config.questions)
     found = {}
     for target in (each for each in targets if each.get("tag") == "timeseries"):
-        key = next(iter(VARIABLE.findall(target.get("value", ""))), "")
+        key = first_key(target.get("value", "")) or ""
         if isinstance(columns := field_value(data, key), dict):
             with suppress(InputError, ValueError, TypeError):  # the page then lists its values
                 found[key] = _plot(pd.DataFrame(columns), target.get("timecolumn"), target.get("timeformat"))
