@@ -83,6 +83,16 @@ def test_a_try_sends_ten_tasks_which_are_not_paid_for_twice(llm, tmp_path):
     assert len(llm.requests) == 15
 
 
+def test_a_try_is_marked_stale_once_the_config_is_edited(llm, tmp_path):
+    console = Console(tmp_path, posts(2), CONFIG)
+    press(console, "try", "Which pet?")
+    assert "has changed since" not in console.get("/models")
+    with holding(console.context, 1) as run:
+        run.state.project.label_config = CONFIG.replace('"bird"', '"fish"')
+        run.save()
+    assert "has changed since" in console.get("/models")
+
+
 def test_an_edit_of_the_config_sends_no_further_field_until_the_lead_agrees(llm, tmp_path):
     console = Console(tmp_path, posts(3), CONFIG)
     press(console, "on")

@@ -16,6 +16,11 @@ def terms(setup: LlmSetup) -> str:
     return digest([setup.model, setup.host, setup.interview.questionnaire.fingerprint])
 
 
+def asks_alike(first: LlmSetup, second: LlmSetup) -> bool:
+    """Whether both put the same request to the same model."""
+    return first.prompt == second.prompt and terms(first) == terms(second)
+
+
 def draft(stored: ProjectStore, state: State) -> str | None:
     """The prompt that the lead last wrote, whether or not it is in use."""
     saved = stored.get("llm_prompt")

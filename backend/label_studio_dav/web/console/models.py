@@ -81,8 +81,10 @@ def _llm(project: Project) -> dict[str, Any] | None:
     if proposed is None:
         return {"active": active, "status": llm_status(stored, state)} if active else None
     tasks, tokens = llm_estimate(stored, proposed.interview)
-    trial, asking = stored.job(TRIAL), stored.job(ASKING)
-    rows = trial.result["rows"] if trial.result and not trial.pending else []
+    trial = stored.job(TRIAL)
+    asking = stored.job(ASKING)
+    rows = trial.result["rows"] if trial.result and not (trial.pending or trial.error) else []
+    is_stale = bool(rows) and not llm.asks_alike(LlmSetup.model_validate(trial.argument), proposed)
     left = max(environment.llm_token_cap - stored.llm.spent(), 0)
     return {
         "active": active,
@@ -98,7 +100,7 @@ def _llm(project: Project) -> dict[str, Any] | None:
         "over": tokens > left,
         "spent": cost(llm_spending(stored, state)["llm_tokens"], environment),
         "asking": Figures(asking, False, asking.running or asking.asked_at is not None),
-        "trial": Figures(trial, False, trial.pending),
+        "trial": Figures(trial, is_stale, trial.pending),
         "rows": rows,
         "glimpses": glimpses(project, [row["task"] for row in rows]),
     }
