@@ -117,7 +117,9 @@ def address_findings(context: Context, backend_url: str) -> list[Finding]:
 def _project_findings(context: Context, project: int) -> Iterator[Finding]:
     settings = context.studio.project(project)
     backends = context.studio.backends(project)
-    yield from (Finding("warning", warning) for warning in config_warnings(parse_config(settings["label_config"])))
+    left_out = State.load(context.store.project(project)).settings.leave_out
+    config = parse_config(settings["label_config"]).without(left_out, answered=())
+    yield from (Finding("warning", warning) for warning in config_warnings(config))
     ours = next(filter(context.is_ours, backends), None)
     if ours is None:
         fix = f"Run `label-studio-dav connect {project} --backend-url URL`."

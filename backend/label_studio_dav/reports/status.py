@@ -1,6 +1,6 @@
 """A project's health and figures, from the store alone."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from label_studio_dav.pipeline.audit import audit_summary
@@ -38,7 +38,7 @@ def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
     steering = state.queue.steered and (state.queue.moves or state.queue.stale)
     behind = unpublished or steering or not state.fit.inputs or stored.tasks.count_dirty()
     now = condition(stored, state, bool(behind))
-    warnings = [*_warnings(state), *(stored.get("vote_warnings") or ())] if state.connected else []
+    warnings = _warnings(stored, state) if state.connected else []
     if state.connected and (llm := llm_status(stored, state)):
         warnings += llm["notes"]
     if refused := refusal(stored):
@@ -87,11 +87,14 @@ def project_status(stored: ProjectStore) -> dict[str, Any]:
 
 def config_warnings(config: Config) -> list[str]:
     """The controls that get no consensus."""
+    if not config.questions:
+        present = ", ".join(f"{control.name!r} (<{control.tag}>)" for control in config.unsupported)
+        return ["The labelling config has no control that can be merged" + (f", only {present}." if present else ".")]
     return [
         f"The control {control.name!r} (<{control.tag}>) cannot be merged, so it gets no consensus, and a task that "
         "uses it is not settled until you leave it out (`leave_out`)."
         for control in config.unsupported
-    ] + ([] if config.questions else ["The labelling config has no control that can be merged."])
+    ]
 
 
 def selection_warning(selected: str | None, shows_predictions: bool, backend_title: str, prefill: bool) -> str | None:
@@ -108,11 +111,11 @@ def selection_warning(selected: str | None, shows_predictions: bool, backend_tit
     return None
 
 
-def _warnings(state: State) -> list[str]:
+def _warnings(stored: ProjectStore, state: State) -> list[str]:
     selection = selection_warning(
         state.project.model_version, state.project.shows_predictions, state.backend.title, state.settings.prefill
     )
-    warnings = ([selection] if selection else []) + config_warnings(state.config)
+    warnings = [selection] if selection else []
     warnings += [
         f"No prediction has the version {version!r} any more, so your own model does not vote."
         for version in named_versions(state.settings.model_version)
@@ -128,7 +131,19 @@ def _warnings(state: State) -> list[str]:
             f"The team has seen every task that still needs a vote ({state.queue.stranded:,}), so its queue is empty. "
             "Bring in another annotator, or decide the disputed ones in the console's review."
         )
-    return warnings
+    return warnings + _unmerged_warnings(state.config, stored.get("vote_warnings") or [])
+
+
+def _unmerged_warnings(config: Config, about_votes: list[str]) -> list[str]:
+    """One for each cause. Once a control that cannot be merged is in use, the warning about its results covers it."""
+    if not config.questions:
+        return config_warnings(config)
+    unused = tuple(
+        control
+        for control in config.unsupported
+        if not any(f"named {control.name!r}" in warning for warning in about_votes)
+    )
+    return config_warnings(replace(config, unsupported=unused)) + about_votes
 
 
 def _control(control: ControlFit) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from label_studio_dav.admin.doctor import diagnose
 from label_studio_dav.admin.reviewers import may_review
 from label_studio_dav.errors import DavError, InputError
 from label_studio_dav.reports.health import record_refusal
+from label_studio_dav.reports.status import config_warnings
 from label_studio_dav.settings import parse_settings
 from label_studio_dav.store.jobs import DISCONNECT, JobKey
 from label_studio_dav.web.console.concurrency import slow
@@ -88,7 +89,9 @@ def doctor(project: int) -> ResponseReturnValue:
     """The same page with the doctor's findings."""
     findings = diagnose(context(), project)
     g.project = Project(project)
-    shown = (g.project.health["error"], *g.project.health["warnings"])
+    shown = [g.project.health["error"], *g.project.health["warnings"]]
+    if g.project.state.connected:
+        shown += config_warnings(g.project.state.config)  # the health may have put these in other words
     return render("health", findings=[finding for finding in findings if finding.problem not in shown])
 
 
