@@ -128,4 +128,6 @@ def _clean_up(run: Run, keep_predictions: bool, report_progress: Callable[[str],
     restore_overlap(run.context, run.id)
     remove_tabs(run)
     while not (keep_predictions or withdraw(run)):
-        report_progress(f"Deleting our predictions, of the {run.stored.tasks.totals()[1]:,} in the project")
+        _, predictions, _ = run.stored.tasks.totals()
+        among = f", of the {predictions:,} in the project" if predictions and run.state.sync.mirrored else ""
+        report_progress(f"Deleting our predictions{among}")

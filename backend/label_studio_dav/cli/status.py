@@ -71,15 +71,28 @@ def _ledger(ledger: dict[str, Any]) -> Iterator[str]:
     def amount(name: str, noun: str = "") -> str:
         return count(ledger[name], noun) + (f" ({figure(ledger['money'][name])} in money)" if ledger["money"] else "")
 
-    saved = "saved" if ledger["budget"] == "steer" else "that budget=steer would have saved so far"
     yield f"Spent: {amount('spent', 'vote')} and {amount('reviews', 'review')}."
     yield (
         f"An overlap of {ledger['fixed_overlap']} takes {amount('fixed_total', 'vote')}: {amount('total')} spent, "
-        f"{amount('unfinished')} more on tasks that need a vote, and {amount('saved')} {saved}."
+        f"{amount('unfinished')} more on tasks that need a vote, {_saving(ledger)}."
     )
     if ledger["llm_tokens"]:
         yield f"The LLM has used {count(ledger['llm_tokens'], 'token')}."
     yield f"To finish: about {amount('forecast', 'vote')} more. {ledger['advice']}".strip()
+
+
+def _saving(ledger: dict[str, Any]) -> str:
+    """Reviews may have a price of their own, so the votes can be under the fixed overlap and the money over it."""
+    votes = ledger["saved"]
+    money = ""
+    if ledger["money"]:
+        amount = ledger["money"]["saved"]
+        side = "" if (amount < 0) == (votes < 0) else " over" if amount < 0 else " under"
+        money = f" ({figure(abs(amount))}{side} in money)"
+    if votes < 0:
+        return f"which is {-votes:,} over{money}, so nothing is saved yet"
+    saved = "saved" if ledger["budget"] == "steer" else "that budget=steer would have saved so far"
+    return f"and {votes:,}{money} {saved}"
 
 
 def _when(moment: float | None) -> str:
