@@ -17,7 +17,7 @@ from label_studio_dav.pipeline.state import State
 from label_studio_dav.reports.classes import class_figures
 from label_studio_dav.reports.export import current_project
 from label_studio_dav.reports.ledger import project_ledger
-from label_studio_dav.reports.overview import delivered_answers, project_report
+from label_studio_dav.reports.overview import delivered_answers, vote_figures
 from label_studio_dav.reports.requirement import check_requirement
 from label_studio_dav.store import ProjectStore
 
@@ -87,7 +87,7 @@ def _controls(
     stored: ProjectStore, state: State, audit: Audit, report_progress: Callable[[str], None]
 ) -> tuple[dict[str, Any], int]:
     """What is known by control, and how many people's votes count."""
-    compared = project_report(stored, state, report_progress)["controls"]
+    compared = vote_figures(stored, state, report_progress)["controls"]
     fitted = FitSummary.load(stored).controls
     delivered, _ = delivered_answers(stored, audit.table.index[audit.table["has_label"]].tolist())
     controls = {}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from label_studio_dav.answers.kind import Answer, Kind
-from label_studio_dav.pipeline.audit import tolerances
+from label_studio_dav.pipeline.audit import Audit, audit_summary, tolerances
 from label_studio_dav.pipeline.evidence import Evidence
 from label_studio_dav.pipeline.fit_record import FitSummary
 from label_studio_dav.pipeline.reviewed import as_exported
@@ -17,6 +17,7 @@ from label_studio_dav.reports.coaching import Judged, judged_votes, mistakes, tr
 from label_studio_dav.reports.comparisons import Comparisons
 from label_studio_dav.reports.differences import contrast
 from label_studio_dav.reports.models import audit_records
+from label_studio_dav.reports.requirement import audit_top_up
 from label_studio_dav.store import ProjectStore
 from label_studio_dav.store.connection import batches
 
@@ -32,6 +33,18 @@ ByTask = dict[str, dict[int, Answer]]
 def project_report(
     stored: ProjectStore, state: State, report_progress: Callable[[str], None] = lambda _: None
 ) -> dict[str, Any]:
+    """`vote_figures`, and the `top_up` that the audit needs now that so many tasks are `drawn`."""
+    figures = vote_figures(stored, state, report_progress)
+    summary = audit_summary(stored)
+    size = 0
+    if summary["accuracy"] is not None:
+        report_progress("Working out what the audit needs")
+        tasks, _, _ = stored.tasks.totals()
+        size = audit_top_up(Audit(stored, state), tasks, state.settings.target_accuracy)
+    return figures | {"top_up": {"size": size, "drawn": summary["drawn"]}}
+
+
+def vote_figures(stored: ProjectStore, state: State, report_progress: Callable[[str], None]) -> dict[str, Any]:
     """For each control: agreement, what is confused, what differs from majority vote, and the annotators."""
     report_progress("Reading the votes")
     evidence = Evidence(stored, state, stored.tasks.pages())

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,28 @@ _MARGIN = 0.2
 """Of the errors that are allowed. The best of many plans tends to fall short, so the advice aims that much higher."""
 
 
+class _Plan(NamedTuple):
+    """The random reviews to do next, and the decisions after them, which may be little more than a guess."""
+
+    audits: int
+    decisions: int
+    is_guess: bool
+
+
+def audit_top_up(audit: Audit, tasks: int, share: float) -> int:
+    """How many more tasks to audit, as the gate advises. 0 if there is no estimate, or no call for a larger sample."""
+    found = audit.accuracy(audit.table["has_label"])
+    if found.estimate is None or _proves(found, tasks, share):
+        return 0
+    return _plan(audit, found, share).audits
+
+
 def check_requirement(audit: Audit, project: int, tasks: int, share: float) -> dict[str, Any]:
     """The gate. Its bound is on the share of all tasks that have a right label, so one without a label is wrong."""
     found = audit.accuracy(audit.table["has_label"])
     at_least = None if found.estimate is None else found.at_least * found.labels / tasks
     required = percent(share, 1).replace(".0%", "%")
-    met = at_least is not None and at_least >= share - 1e-9
+    met = _proves(found, tasks, share)
     if at_least is None:
         verdict = f"No audit backs an accuracy yet, and {required} is required."
     else:
@@ -32,8 +48,12 @@ def check_requirement(audit: Audit, project: int, tasks: int, share: float) -> d
     return {"share": share, "at_least": at_least, "met": met, "verdict": verdict, "advice": advice}
 
 
+def _proves(found: Accuracy, tasks: int, share: float) -> bool:
+    return found.estimate is not None and found.at_least * found.labels / tasks >= share - 1e-9
+
+
 def _advice(audit: Audit, found: Accuracy, project: int, tasks: int, share: float) -> list[str]:
-    labels, labelled = audit.labels, audit.table["has_label"].to_numpy()
+    labels = audit.labels
     steps = []
     if found.labels < tasks:
         steps.append(f"Get a label for the {count(tasks - found.labels, 'task')} without one. They count as wrong.")
@@ -42,22 +62,30 @@ def _advice(audit: Audit, found: Accuracy, project: int, tasks: int, share: floa
     if found.estimate is None:
         draw = f"Draw an audit with `label-studio-dav audit {project}`, and review it under Audit in the console."
         return steps if waiting else [*steps, draw]
-    aim = share + _MARGIN * (1 - share)
-    audits, decisions = _least_work(labels, audit.table["source"].notna().to_numpy(), labelled, aim)
-    if audits + decisions > _REACH * found.audited:
-        steps.append(
-            f"First audit {count(_REACH * found.audited, 'more task')} and ask again, since what follows rests on only "
-            f"{count(found.audited, 'random review')}."
-        )
+    audits, decisions, is_guess = _plan(audit, found, share)
     if audits:
         command = f"label-studio-dav audit {project} --size {audits}"
         steps.append(f"Audit about {count(audits, 'more task')}: `{command}`.")
+    if is_guess:
+        steps.append(f"Then ask again, since this advice rests on only {count(found.audited, 'random review')}.")
     if decisions:
         steps.append(
             f"Have an expert decide the {count(decisions, 'label')} of lowest confidence, roughly: under Review in the "
             f"console, or in a file for `label-studio-dav gold {project}`."
         )
     return steps
+
+
+def _plan(audit: Audit, found: Accuracy, share: float) -> _Plan:
+    labels = audit.labels
+    frame = audit.table["source"].notna().to_numpy()
+    aim = share + _MARGIN * (1 - share)
+    audits, decisions = _least_work(labels, frame, audit.table["has_label"].to_numpy(), aim)
+    reach = _REACH * found.audited
+    if audits + decisions <= reach:
+        return _Plan(audits, decisions, is_guess=False)
+    undrawn = int((frame & ~labels.drawn & ~labels.reviewed).sum())
+    return _Plan(min(reach, undrawn, _MORE_AUDITS[-1]), decisions, is_guess=True)
 
 
 def _least_work(labels: AuditedLabels, frame: np.ndarray, labelled: np.ndarray, share: float) -> tuple[int, int]:

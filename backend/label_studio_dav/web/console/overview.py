@@ -13,6 +13,7 @@ from label_studio_dav.store.jobs import JobKey
 from label_studio_dav.web.console.concurrency import slow
 from label_studio_dav.web.console.content import glimpses
 from label_studio_dav.web.console.pages import Project, context, done, page_of, project_routes, refused, render
+from label_studio_dav.web.console.top_up import top_up
 from label_studio_dav.web.console.wording import titled
 
 routes = project_routes("overview")
@@ -24,11 +25,14 @@ _KEY_LENGTH = 1000
 def show() -> ResponseReturnValue:
     """The overview, with its lower half about one control."""
     project: Project = g.project
-    (figures, report), question = project.report(), project.question
+    figures, report = project.report()
+    question = project.question
+    status = project_status(project.stored)
     examples = [task for pair in report["confusions"] for task in pair["examples"]] if report else []
     return render(
         "overview",
-        status=project_status(project.stored),
+        status=status,
+        top_up=top_up(project, status["audit"]),
         stages=STAGES,
         dismissed=dismissed_steps(project.stored, project.state),
         studio=context().studio_link,

@@ -28,6 +28,7 @@ from label_studio_dav.web.console.pages import (
 )
 from label_studio_dav.web.console.review_form import PollView, Shown
 from label_studio_dav.web.console.series_plots import series_plots
+from label_studio_dav.web.console.top_up import top_up
 
 routes = project_routes("review")
 
@@ -53,7 +54,9 @@ def audit() -> ResponseReturnValue:
     waiting = project.stored.reviews.to_audit()
     if "summary" not in request.args and (upcoming := _next(waiting)) is not None:
         return _sheet(upcoming, "audit", left=len(waiting))
-    return render("audit", audit=audit_summary(project.stored), left=len(waiting), last=_last("audit"))
+    summary = audit_summary(project.stored)
+    offer = None if g.reviewer else top_up(project, summary)
+    return render("audit", audit=summary, top_up=offer, left=len(waiting), last=_last("audit"))
 
 
 @routes.post("/audit")
