@@ -63,7 +63,8 @@ class BackendSettings:
 
     def save(self, url: str, extra_params: str) -> None:
         """Write them, adding the backend if need be, and have the worker read them back."""
-        project, written = self._stored.id, {"url": url, "extra_params": extra_params}
+        project = self._stored.id
+        written = {"url": url, "extra_params": extra_params}
         replaced = self._last.replaced if self._last.is_watched(self._state) else []
         try:
             if self.backend is None:
@@ -81,7 +82,8 @@ class BackendSettings:
         self._context.store.request([(project, "settings")])
 
     def _add(self, values: dict[str, str]) -> None:
-        studio, project = self._context.studio, self._stored.id
+        studio = self._context.studio
+        project = self._stored.id
         try:
             # The title is the version that `/setup` returns, or the Data Manager would show no prediction scores.
             studio.call("POST", "ml/", {"project": project, "title": PREFILL, **values})

@@ -91,7 +91,8 @@ def disconnect(
 
 
 def _remove_backend(context: Context, project: int) -> None:
-    studio, stored = context.studio, context.store.project(project)
+    studio = context.studio
+    stored = context.store.project(project)
     try:
         save = Save.load(stored, studio.project(project)["created_at"])
     except StudioError as error:

@@ -91,7 +91,8 @@ def address_findings(context: Context, backend_url: str) -> list[Finding]:
     """Why Label Studio would refuse this address, or accept it and then send it no webhooks."""
     try:
         parts = urlsplit(backend_url)
-        host, _ = parts.hostname if parts.scheme in ("http", "https") else None, parts.port
+        _ = parts.port  # raises unless it is a port's number
+        host = parts.hostname if parts.scheme in ("http", "https") else None
     except ValueError:
         host = None
     if not host:
@@ -99,7 +100,8 @@ def address_findings(context: Context, backend_url: str) -> list[Finding]:
     if "." not in host and ":" not in host and host != "localhost":
         fix = f"Give it a name with a dot, such as the network alias {host}.internal, or use its IP address."
         return [Finding("error", f"Label Studio sends no webhooks to {host!r}, a host without a dot.", fix)]
-    origin, findings = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", []
+    origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    findings = []
     for path, refused in _GUARDS.items():
         # Label Studio checks the address and then the project. As there is no project 0, nothing is ever saved.
         try:

@@ -57,8 +57,10 @@ def _decisions(
     stored: ProjectStore, state: State, file: GoldFile, sample: set[int]
 ) -> tuple[list[tuple[int, str, dict[str, Any], dict[str, Any]]], int]:
     """The decisions that are new, as `Reviews.decide_many` takes them, and how many overturn an earlier answer."""
-    earlier, outcomes = stored.reviews.decisions(), stored.outcomes.get(list(file.tasks))
-    decisions, replaced = [], 0
+    earlier = stored.reviews.decisions()
+    outcomes = stored.outcomes.get(list(file.tasks))
+    decisions = []
+    replaced = 0
     for number, task in file.tasks.items():
         given = file.answers.get(number, {})
         before = state.by_control(earlier[number].answers) if number in earlier else {}

@@ -68,7 +68,8 @@ def read_gold_file(stored: ProjectStore, state: State, path: Path, options: Read
     questions = state.config.questions
     if options.control or len(questions) < 2:
         questions = (find_question(state, options.control),)
-    source, found = read_file(path, options), GoldFile()
+    source = read_file(path, options)
+    found = GoldFile()
     if isinstance(source, Export):
         _read_export(found, stored, source, questions, options, load_rules(stored, state))
     else:

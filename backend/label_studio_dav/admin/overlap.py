@@ -23,7 +23,8 @@ def check_overlap(context: Context, project: int, overlap: int) -> None:
     """Raise `InputError` unless the change is one that `restore_overlap` could undo."""
     if not 1 <= overlap <= MAX_OVERLAP:
         raise InputError(f"The overlap must be a whole number from 1 to {MAX_OVERLAP}.")
-    found, stored = context.studio.project(project), context.store.project(project)
+    found = context.studio.project(project)
+    stored = context.store.project(project)
     now = found["maximum_annotations"]
     if overlap == now:
         return
@@ -41,8 +42,10 @@ def check_overlap(context: Context, project: int, overlap: int) -> None:
 
 def set_overlap(context: Context, project: int, overlap: int) -> None:
     """Have so many people label each task, after `check_overlap`. Label Studio reopens those that have had fewer."""
-    found, stored = context.studio.project(project), context.store.project(project)
-    now, earlier = found["maximum_annotations"], stored.get("overlap_change") or {}
+    found = context.studio.project(project)
+    stored = context.store.project(project)
+    now = found["maximum_annotations"]
+    earlier = stored.get("overlap_change") or {}
     if overlap == now:
         return
     is_ours = earlier.get("created_at") == found["created_at"] and earlier["ours"] == now

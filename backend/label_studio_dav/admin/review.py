@@ -89,11 +89,13 @@ def review_sheet(stored: ProjectStore, state: State, number: int) -> Sheet | Non
     task = stored.tasks.get([number]).get(number)
     if task is None:
         return None
-    outcome, decision = _outcome(stored, task), stored.reviews.decision(number)
+    outcome = _outcome(stored, task)
+    decision = stored.reviews.decision(number)
     verdicts = outcome.get("answers", {})
     decided_at = decision.decided_at if decision else None
     updating = bool(outcome) and outcome["decided_at"] != decided_at
-    blind, rules = stored.reviews.awaits_audit(number), load_rules(stored, state)
+    blind = stored.reviews.awaits_audit(number)
+    rules = load_rules(stored, state)
     delivered = _delivered(outcome)
     earlier = state.by_control(decision.answers) if decision else {}
     disputed = {name for name, verdict in verdicts.items() if verdict["status"] == "disputed"}
@@ -101,7 +103,8 @@ def review_sheet(stored: ProjectStore, state: State, number: int) -> Sheet | Non
     polls = []
     for question in state.config.questions:
         name = question.name
-        ballots, verdict = Ballots(question, rules), verdicts.get(name, {})
+        ballots = Ballots(question, rules)
+        verdict = verdicts.get(name, {})
         answers = _Answers(ballots, task, delivered.get(name), verdict, earlier, decided_at or 0)
         polls.append(answers.blind_poll() if blind else answers.poll(name in asked or not asked, updating))
     return Sheet(task, polls, blind, delivered, decision, updating, task_remarks(task, state.config))
@@ -214,7 +217,8 @@ class _Answers:
         ]
         if len(self.options) > FEW_OPTIONS:
             candidates.sort(key=lambda candidate: candidate.answer not in self.given)
-        entry, start = self._entry(), self.ours if self.gold is None else self.gold
+        entry = self._entry()
+        start = self.ours if self.gold is None else self.gold
         if (regions := self._regions()) is not None:
             entry = RegionPicks(self.question, self.task["data"], [each.answer for each in regions])
             start = [each.answer for each in regions if (each.consensus if self.gold is None else each.gold)]

@@ -14,7 +14,8 @@ from label_studio_dav.store import Store
 from label_studio_dav.store.reviewers import Reviewer
 
 INVITATION_DAYS = 7
-MIN_PASSWORD, MAX_PASSWORD = 12, 200
+MIN_PASSWORD = 12
+MAX_PASSWORD = 200
 MAX_NAME = 60
 LEAD = "The lead"
 FILE = "An expert's file"
@@ -77,7 +78,8 @@ def sign_in(store: Store, name: str, password: str) -> Reviewer | None:
 
 
 def _with_invitation(store: Store, name: str, projects: list[list[int | str]]) -> tuple[Reviewer, str]:
-    code, until = secrets.token_hex(16), time.time() + INVITATION_DAYS * 86_400
+    code = secrets.token_hex(16)
+    until = time.time() + INVITATION_DAYS * 86_400
     reviewer = Reviewer(secrets.token_hex(16), login_of(name), name, projects, None, _digest(code), until)
     store.reviewers.replace(reviewer)
     return reviewer, code

@@ -12,7 +12,8 @@ from label_studio_dav.studio.rules import name_chain
 
 def exclude(context: Context, project: int, annotator: str, start: str = "", end: str = "") -> None:
     """Leave out a person's work, or that from `start` to `end`: inclusive ISO dates in UTC, each of them optional."""
-    rules, rule = _editable(context, project), {"annotator": annotator, "start": _day(start), "end": _day(end)}
+    rules = _editable(context, project)
+    rule = {"annotator": annotator, "start": _day(start), "end": _day(end)}
     if start and end and str(rule["start"]) > str(rule["end"]):
         raise InputError(f"The period ends on {end}, before it starts on {start}.")
     if rule not in rules["exclusions"]:
@@ -21,13 +22,15 @@ def exclude(context: Context, project: int, annotator: str, start: str = "", end
 
 def include(context: Context, project: int, annotator: str, start: str = "", end: str = "") -> None:
     """Take back what `exclude` did with the same arguments."""
-    rules, rule = _editable(context, project), {"annotator": annotator, "start": _day(start), "end": _day(end)}
+    rules = _editable(context, project)
+    rule = {"annotator": annotator, "start": _day(start), "end": _day(end)}
     _save(context, project, rules | {"exclusions": [other for other in rules["exclusions"] if other != rule]})
 
 
 def set_experts(context: Context, project: int, users: Collection[str]) -> None:
     """Name the Label Studio users, by id, whose annotations and corrections are decisions. Earlier ones count too."""
-    rules, known = _editable(context, project), context.connected(project)[1].project.users
+    rules = _editable(context, project)
+    known = context.connected(project)[1].project.users
     if strange := sorted(set(users) - set(known) - set(rules["experts"])):
         raise InputError(f"Label Studio has no user with the id {strange[0][:40]!r}.")
     _save(context, project, rules | {"experts": sorted(set(users))})

@@ -24,7 +24,8 @@ def typed_answer(question: Question, rows: pd.DataFrame, data: Mapping[str, Any]
     Raises:
         InputError: If the control could not have given it on a task with this `data`.
     """
-    kind, control = question.kind, question.control
+    kind = question.kind
+    control = question.control
     if not (kind.one_row or kind.draws):
         raise InputError(
             f"{question.name!r} is answered item by item, so its gold must come from a review or an expert."
@@ -53,7 +54,8 @@ def typed_answer(question: Question, rows: pd.DataFrame, data: Mapping[str, Any]
 
 def _one_of(question: Question, typed: Any, named: Iterable[tuple[str, Any]], titles: Titles) -> Any:
     """The value that goes by a name, as it is spelled or else whatever its letter case and spacing, or by its title."""
-    text, named = f"{typed:.10g}" if isinstance(typed, float) else str(typed), list(named)
+    text = f"{typed:.10g}" if isinstance(typed, float) else str(typed)
+    named = list(named)
     titled = [(titles(name), value) for name, value in named]
     matches = [value for name, value in named if name == text]
     matches = matches or [value for name, value in (*named, *titled) if folded(name) == folded(text)]
@@ -96,7 +98,8 @@ def _ranking(question: Question, typed: str, data: Mapping[str, Any]) -> list[st
 
 
 def _regions(question: Question, rows: pd.DataFrame, data: Mapping[str, Any], titles: Titles) -> Answer:
-    kind, control = question.kind, question.control
+    kind = question.kind
+    control = question.control
     geometry: tuple[str, ...] = getattr(kind, "parts", ())
     labels = [(path[-1], path[-1]) for path in control.offered(data)]
     regions = []

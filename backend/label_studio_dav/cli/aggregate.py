@@ -186,7 +186,8 @@ def _annotations(inputs: Inputs, result: Result) -> dict[Any, list[Item]] | None
         return None
     # Whoever voted saw the control, whichever other answer it depends on.
     question = replace(inputs.question, control=replace(inputs.question.control, conditions=()))
-    config, data = Config((question,), (), {}), {} if inputs.data is None else inputs.data.to_dict("index")
+    config = Config((question,), (), {})
+    data = {} if inputs.data is None else inputs.data.to_dict("index")
     return {
         task: write_result(config, {question.name: answer}, data.get(task, {}), CONSENSUS)
         for task, answer in inputs.kind.answers(result).items()
@@ -197,7 +198,8 @@ def _summary(inputs: Inputs, result: Result) -> list[str]:
     from label_studio_dav.cli.gold_summary import accuracy_lines
     from label_studio_dav.files.table import listed
 
-    labels, votes = result.labels, int(result.annotators["votes"].sum())
+    labels = result.labels
+    votes = int(result.annotators["votes"].sum())
     subject = f"{len(labels):,} {'tasks' if labels.index.nlevels == 1 else 'pairs'}"
     lines = [f"{subject}, {votes:,} votes, {len(result.annotators):,} annotators; method {result.method}"]
     if inputs.fields and result.domain_votes is not None:

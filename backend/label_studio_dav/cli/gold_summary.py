@@ -19,7 +19,8 @@ def accuracy_lines(kind: Kind, result: Result, gold: pd.DataFrame | None) -> Ite
     if not len(checked) or result.unreviewed is None:
         yield "No random sample of gold backs an accuracy; see --gold"
         return
-    found, truth = result.unreviewed["label"].loc[checked], result.labels["label"].loc[checked]
+    found = result.unreviewed["label"].loc[checked]
+    truth = result.labels["label"].loc[checked]
     # Two people seldom give a free number alike. Any other answer must be the gold's.
     tolerance = result.tolerance if pd.api.types.is_float_dtype(truth) else 0
     right = sum(kind.distance(label, true) <= tolerance for label, true in zip(found, truth, strict=True))

@@ -40,7 +40,8 @@ def report(
     else:
         replace_file(output, lambda stream: stream.write(text.encode()))
 
-    accuracy, requirement = found["accuracy"], found["requirement"]
+    accuracy = found["accuracy"]
+    requirement = found["requirement"]
     lines = [] if printing else [f"Wrote {output}"]
     if accuracy["estimate"] is not None:
         lines.append(
@@ -52,7 +53,8 @@ def report(
     lines += [f"Note: {note}" for note in found["notes"]]
     if requirement:
         lines.append(f"{'Passed' if requirement['met'] else 'Failed'}: {requirement['verdict']}")
-        lines += ["To reach it:"] * bool(requirement["advice"]) + [f"- {step}" for step in requirement["advice"]]
+        if requirement["advice"]:
+            lines += ["To reach it:", *(f"- {step}" for step in requirement["advice"])]
     typer.echo("\n".join(lines), err=printing)
     raise typer.Exit(int(bool(requirement) and not requirement["met"]))
 

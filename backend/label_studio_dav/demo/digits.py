@@ -35,7 +35,8 @@ def simulate(count: int, random: np.random.Generator) -> list[Digit]:
     data = load_digits()
     digits = []
     for number, row in enumerate(random.permutation(len(data.target))[:count]):
-        truth, votes = data.target[row], {}
+        truth = data.target[row]
+        votes = {}
         voters = 1 + number % MOST_VOTES if number < count * (1 - UNLABELLED_SHARE) else 0
         for annotator in random.choice(len(ACCURACIES), voters, replace=False).tolist():
             mistake = _LOOKALIKES[truth] if random.random() < 0.5 else (truth + random.integers(1, 10)) % 10

@@ -53,12 +53,14 @@ def run_team(service: LocalService, tasks: int, seed: int, report_progress: Repo
 def _fill(studio: Studio, digits: list[Digit], report_progress: ReportProgress) -> tuple[int, dict[int, Digit]]:
     about = "Handwritten digits from scikit-learn. The annotations are simulated."
     body = {"title": "Digits, by simulated annotators", "description": about, "label_config": CONFIG}
-    project, users = studio.call("POST", "projects/", body)["id"], []
+    project = studio.call("POST", "projects/", body)["id"]
+    users = []
     for number, accuracy in enumerate(ACCURACIES, 1):
         login = f"simulated-{number}-{secrets.token_hex(3)}"
         name = {"first_name": f"Simulated {number}", "last_name": f"({accuracy:.0%} right)"}
         users.append(studio.call("POST", "users/", {"email": f"{login}@example.com", "username": login, **name})["id"])
-    control, ids = {"from_name": "digit", "to_name": "image", "type": "choices"}, []
+    control = {"from_name": "digit", "to_name": "image", "type": "choices"}
+    ids = []
     for start in range(0, len(digits), _IMPORT_ROWS):
         report_progress(f"Importing tasks: {start:,} of {len(digits):,}")
         rows = [

@@ -140,7 +140,8 @@ def _by_row(
         notes.append(f"Each file or sheet holds one annotator's answers, in {listed(used)}.")
     by_row = kind.needs_task and not task
     if by_row:
-        table, task = _numbered(table, used), "task"
+        table = _numbered(table, used)
+        task = "task"
     answered = frame.notna().any(axis=1)
     if kind.columns == ("label",) and reader_for(kind) is cells.verbatim and "" not in options.missing:
         frame["label"] = frame["label"].mask(table.frame[used[0]].isin([""]), "")  # a row with no text answers so

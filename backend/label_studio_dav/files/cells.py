@@ -90,7 +90,8 @@ def numbers(table: Table, column: str) -> pd.Series:
     typed = as_text(cells).str.strip()
     digits = typed.str.normalize("NFKC").str.replace("[ '’]", "", regex=True).str.replace("−", "-")
     digits = digits.mask(digits.isin(NO_VALUE) | digits.str.lower().isin(MAYBE_NO_VALUE), "")
-    commas, points = digits[digits.str.contains(",")], digits[digits.str.contains(".", regex=False)]
+    commas = digits[digits.str.contains(",")]
+    points = digits[digits.str.contains(".", regex=False)]
     may_group = commas.str.fullmatch(_GROUPED % (",", r"\.")).all()
     may_be_decimal = points.str.fullmatch(_GROUPED % (r"\.", ",")).all() and not commas.str.contains(",.*,").any()
     if len(commas) and may_group and may_be_decimal:
@@ -214,7 +215,8 @@ def commonest_first(cells: pd.Series) -> list[str]:
 
 def any_shared(first: pd.Series | pd.Index, second: pd.Series | pd.Index) -> bool:
     """Whether two columns of text have a value in common."""
-    one, other = pa.array(first.astype(STRING)), pa.array(second.astype(STRING))
+    one = pa.array(first.astype(STRING))
+    other = pa.array(second.astype(STRING))
     return any(pc.any(pc.is_in(one, value_set=part)).as_py() for part in (other[:100], other))
 
 

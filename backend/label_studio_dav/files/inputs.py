@@ -151,7 +151,9 @@ def _read_votes(
     shown_kind = None if question or options.kind or not reports else platforms.infer_kind(reports, column or "")
     kind = question.kind if question else KINDS[options.kind or shown_kind or "choice"]
     inputs = Inputs(kind, pd.DataFrame(), paths, paths[0].parent, question=question, notes=notes)
-    frames, data, gold = [], [], []
+    frames = []
+    data = []
+    gold = []
     if config and question and (exports := [source for source in sources if isinstance(source, Export)]):
         merged = merge_exports(exports, question, options)
         frames.append(vote_table(kind, merged.votes).astype({"task": STRING, "annotator": STRING}))
@@ -201,7 +203,8 @@ def _add_tasks(inputs: Inputs, file: Table | Export, options: ReadOptions) -> No
     _require_shared(inputs, data.index, file.path)
     if inputs.data is not None:
         data = data.join(inputs.data[inputs.data.columns.difference(data.columns, sort=False)], how="outer")
-    inputs.data, inputs.folder = data, file.path.parent
+    inputs.data = data
+    inputs.folder = file.path.parent
 
 
 def _add_gold(inputs: Inputs, file: Source, options: ReadOptions) -> None:
@@ -252,7 +255,8 @@ def _require_shared(inputs: Inputs, tasks: pd.Index, path: Path) -> None:
 
 def _align_labels(inputs: Inputs, options: ReadOptions) -> None:
     """Give the labels one spelling and one type. Those of Label Studio stay as they are."""
-    question, probabilities = inputs.question, inputs.domain_votes
+    question = inputs.question
+    probabilities = inputs.domain_votes
     if question and (options.config or question.control.tag == "rating"):
         inputs.classes = inputs.kind.classes(question.control)
     if options.classes:
@@ -350,7 +354,8 @@ def _choose_fields(inputs: Inputs, config: Config | None, options: ReadOptions) 
 
 def _check_overlap(inputs: Inputs, options: ReadOptions) -> None:
     """A wrong guess at the columns shows as tasks with no content or no overlap, or as votes that do not count."""
-    votes, kind = inputs.votes, inputs.kind
+    votes = inputs.votes
+    kind = inputs.kind
     if inputs.fields and inputs.data is not None:
         tasks = pd.Index(votes["task"].unique())
         if len(absent := tasks[inputs.data.index.get_indexer(tasks) < 0]):

@@ -21,7 +21,8 @@ def load_labelled(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, pd.Da
     label = table.require(names, "Name the column of right answers with --label.")
     task = table.require([options.key]) if options.key else table.find(TASK)
     if task is None:
-        task, table = "task", Table(path, table.frame.assign(task=table.frame.index))
+        task = "task"
+        table = Table(path, table.frame.assign(task=table.frame.index))
     data = task_data.listed_tasks(table, task)
     if label not in data:
         raise table.error(f"{label!r} cannot be both the task and its label.")
@@ -29,7 +30,8 @@ def load_labelled(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, pd.Da
     notes: list[str] = []
     if unlabelled := int((answers == "").sum()):
         notes.append(f"{unlabelled:,} rows have no label, and are left out.")
-    data, answers = data[(answers != "").to_numpy(bool)].drop(columns=label), answers[answers != ""]
+    data = data[(answers != "").to_numpy(bool)].drop(columns=label)
+    answers = answers[answers != ""]
     answers = answers.replace(respell(cells.commonest_first(answers), (), "labels", notes))
 
     fields = task_data.unsuspected(data, answers.unique(), (), notes) if options.fields is None else options.fields

@@ -16,7 +16,8 @@ class FileFetcher:
     """Reads paths from `folder`, and addresses from the web or from the Label Studio that the environment names."""
 
     def __init__(self, folder: Path, studio_ids: Mapping[str, Any]) -> None:
-        self._folder, self._studio_ids = folder, studio_ids
+        self._folder = folder
+        self._studio_ids = studio_ids
         self._remote: MediaFetcher | None = None
         self._starting = threading.Lock()
 

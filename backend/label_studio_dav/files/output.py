@@ -32,7 +32,9 @@ FORMATS = {
 
 _CHUNK = 50_000
 _DIGITS = 6
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
+_SHEET_ROWS = 1_048_575
+_SHEET_COLUMNS = 16_384
+_CELL_LENGTH = 32_767
 _FORMULA = r"[\t\r]|\s*[=+\-@＝＋－＠]"
 _NUMBER = r"[-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?"
 
@@ -154,7 +156,8 @@ def _guarded(text: pd.Series) -> pd.Series:
 
 
 def _write_delimited(table: pd.DataFrame, stream: BinaryIO, separator: str) -> list[str]:
-    arrays, changed = [], {}
+    arrays = []
+    changed = {}
     for name, cells in table.items():
         column = _flat(cells)
         safe = _guarded(column) if column.dtype == STRING else column

@@ -64,7 +64,8 @@ def read_platform(
     report: PlatformTable, column: str, kind: Kind, options: ReadOptions, owner: str | None
 ) -> TableVotes:
     """The votes on the question in `column`, and the gold for it, which somebody picked by hand."""
-    table, notes = report.table, [f"Read as results from {report.platform}, with the answers in {column!r}."]
+    table = report.table
+    notes = [f"Read as results from {report.platform}, with the answers in {column!r}."]
     golden = report.gold.get(column := table.require([column]))
     for name in filter(None, [column, golden]):
         if reader_for(kind) in (cells.names, cells.lists):

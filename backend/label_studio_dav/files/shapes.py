@@ -97,7 +97,8 @@ def _geometry(parts: dict[str, Any]) -> dict[str, Any]:
         return {"segmentation": [[float(x), float(y)] for x, y in points]}
     if parts.get("rotation"):
         raise ValueError("tools turn boxes about different points")
-    x, y = float(parts["x"]), float(parts["y"])
+    x = float(parts["x"])
+    y = float(parts["y"])
     if "x2" in parts:
         return {"x1": x, "y1": y, "x2": float(parts["x2"]), "y2": float(parts["y2"])}
     return {"x1": x, "y1": y, "x2": x + float(parts["width"]), "y2": y + float(parts["height"])}

@@ -71,7 +71,9 @@ def _a_sheet_each(tables: list[Table], options: ReadOptions, notes: list[str]) -
 def table_votes(sources: Sequence[Source], kind: Kind, column: str | None, options: ReadOptions) -> list[TableVotes]:
     """The votes in the sources that are no exports. `column` is the question, where a platform or a config has one."""
     paths = [(source.table if isinstance(source, PlatformTable) else source).path for source in sources]
-    found, tables, with_ids = [], [], []
+    found = []
+    tables = []
+    with_ids = []
     for source, name in zip(sources, file_names(paths), strict=True):
         if isinstance(source, PlatformTable):
             owner = source.table.sheet or (name if len(sources) > 1 else None)
@@ -120,7 +122,9 @@ def _require_same_ids(tables: list[tuple[Table, pd.DataFrame]]) -> None:
 def _require_same_rows(tables: list[tuple[Table, TableVotes]]) -> None:
     """Tables with no column for the task are matched row by row, which holds only if they list the same things."""
     for table, votes in tables[1:]:
-        first, ours, theirs = tables[0][0], tables[0][1].data, votes.data
+        first = tables[0][0]
+        ours = tables[0][1].data
+        theirs = votes.data
         if ours is not None and theirs is not None and len(shared := ours.columns.intersection(theirs.columns)):
             column = str(ours[shared].apply(cells.as_text).nunique().idxmax())
             both = pd.concat([ours[column], theirs[column]], axis=1, join="inner").map(

@@ -169,7 +169,8 @@ def table_under(path: Path, rows: pd.DataFrame, header: int, landmarks: Collecti
 
 def _repeats_its_header(frame: pd.DataFrame) -> bool:
     """Whether half of the names come up again as cells, other than in a repeat of the header, or all are numbers."""
-    cells, names = frame.to_numpy(str), frame.columns.to_numpy(str)
+    cells = frame.to_numpy(str)
+    names = frame.columns.to_numpy(str)
     cells = cells[(cells != names).any(axis=1)]
     again = bool(np.isin(names, cells).any()) or frame.columns.has_duplicates
     return 0 < len(names) <= 2 * int((cells == names).any(axis=0).sum()) or (all(map(str.isdecimal, names)) and again)

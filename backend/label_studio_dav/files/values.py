@@ -112,7 +112,8 @@ def with_blanks(table: Table, columns: Sequence[str], options: ReadOptions, note
         return table
     text = {column: cells.lowered(table, column) for column in columns}
     said = {cell for column in text.values() for cell in column.unique()}
-    blank, tick = options.blank, None
+    blank = options.blank
+    tick = None
     if {""} < said <= {"", *ticks} and "" not in options.missing and not options.exact:
         words = said - {"", *cells.MARKS}
         if len(said) == 2 or not (words or said & {"x", "×"}):  # a cross beside a tick says no

@@ -25,7 +25,8 @@ _TWO_WORDS = re.compile(r"(.+)[\s_.:-]+([^\s_.:-]+)")
 _NUMBERED = re.compile(r"(\D+)\d+")
 _SAMPLE = 2000
 _MOST_FORMULAS = 5
-_LIKELY, _SURE = 3, 10
+_LIKELY = 3
+_SURE = 10
 """On how many contested rows a column must follow a formula. A good annotator follows the majority on a few."""
 
 

@@ -51,7 +51,8 @@ def default_home() -> Path:
 
 def install(home: Path) -> Path:
     """The Python of an environment in `home` that has Label Studio, which is installed first if need be."""
-    python, done = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python"), home / "installed"
+    python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    done = home / "installed"
     if not done.exists():
         for step in (
             ["venv", "--no-project", "--allow-existing", "--python", PYTHONS, str(home)],
@@ -72,12 +73,15 @@ class LocalStudio:
     """
 
     def __init__(self, python: Path, data: Path, port: int | None = None, env: Mapping[str, str] | None = None) -> None:
-        self._python, self._data, self._env = python, data.absolute(), env or {}
+        self._python = python
+        self._data = data.absolute()
+        self._env = env or {}
         self._port = port or free_port()
         self.url = f"http://127.0.0.1:{self._port}"
         self.log = self._data / "label-studio.log"
         self._data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.token, self.password = self._secret("token"), self._secret("password")
+        self.token = self._secret("token")
+        self.password = self._secret("password")
 
     def __enter__(self) -> Self:
         self.start()

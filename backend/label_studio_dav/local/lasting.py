@@ -59,7 +59,8 @@ class Installation:
 
     def watch(self, say: Say) -> None:
         """Start again whatever ends, until something does so too often."""
-        studio, service = self.studio, self.service
+        studio = self.studio
+        service = self.service
         children = {
             "Label Studio": (lambda: studio.process, studio.start, studio.log),
             "The backend": (lambda: service.server, service.start, service.log),

@@ -31,7 +31,9 @@ class LocalService:
     """
 
     def __init__(self, studio_url: str, token: str, folder: Path, workers: int = 0, port: int = 0, **env: str) -> None:
-        self.folder, self.port, self.worker_count = folder, port or free_port(), workers
+        self.folder = folder
+        self.port = port or free_port()
+        self.worker_count = workers
         self.url = f"http://127.0.0.1:{self.port}"
         ours = {"LABEL_STUDIO_URL": studio_url, "LABEL_STUDIO_API_KEY": token, "DAV_DATA_DIR": str(folder), **env}
         inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(("DAV_", "LABEL_STUDIO_"))}

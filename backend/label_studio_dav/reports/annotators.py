@@ -30,7 +30,9 @@ def annotator_figures(
     count, by the codes of `compared.answers`. `partners` holds a colleague, their shared tasks, the share of those with
     the same answer, and the mean distance.
     """
-    standing, skill, sample = compared.standing(), compared.skill(guesses), compared.sample
+    standing = compared.standing()
+    skill = compared.skill(guesses)
+    sample = compared.sample
     by_person = compared.table.groupby("annotator")
     timed = compared.table[compared.table["seconds"] > 0].groupby("annotator")["seconds"]
     people = pd.DataFrame(
@@ -42,8 +44,10 @@ def annotator_figures(
             "timed": timed.size(),
         }
     )
-    constant, hasty = _constant(compared), _hasty(people)
-    cells, partners = {}, _partners(compared)
+    constant = _constant(compared)
+    hasty = _hasty(people)
+    cells = {}
+    partners = _partners(compared)
     if skill is not None:
         own = slice(sample.size)
         judged = pd.DataFrame({"who": sample.annotator[own], "truth": skill.reference, "vote": sample.answer[own]})
@@ -97,16 +101,21 @@ def _constant(compared: Comparisons) -> set[int]:
 
     The others' votes on the same tasks count where there are enough, since people may be handed different tasks.
     """
-    table, sample, couples = compared.table, compared.sample, compared.couples
+    table = compared.table
+    sample = compared.sample
+    couples = compared.couples
     counts = table.value_counts(["annotator", "answer"]).reset_index().drop_duplicates("annotator")
-    votes, overall = np.bincount(table["annotator"]), np.bincount(table["answer"])
+    votes = np.bincount(table["annotator"])
+    overall = np.bincount(table["answer"])
     total = votes[counts["annotator"]]
     found = set()
     for who, answer, count in counts[(total >= LEAST_FOR_FLAG) & (counts["count"] >= _CONSTANT_SHARE * total)].values:
         theirs = sample.answer[couples.second[sample.annotator[couples.first] == who]] == answer
-        same, others = theirs.sum(), len(theirs)
+        same = theirs.sum()
+        others = len(theirs)
         if others < LEAST_FOR_FLAG:
-            same, others = overall[answer] - count, len(table) - votes[who]
+            same = overall[answer] - count
+            others = len(table) - votes[who]
         if others >= LEAST_FOR_FLAG and 1 - same / others > max(5 * (1 - count / votes[who]), 8 / min(count, others)):
             found.add(int(who))
     return found
@@ -119,7 +128,8 @@ def _hasty(people: pd.DataFrame) -> set[int]:
 
 
 def _partners(compared: Comparisons) -> dict[int, list[list[Any]]]:
-    who, couples = compared.sample.annotator, compared.couples
+    who = compared.sample.annotator
+    couples = compared.couples
     frame = pd.DataFrame({"who": who[couples.first], "other": who[couples.second], "distance": compared.distance})
     pairs = frame.assign(same=compared.distance == 0).groupby(["who", "other"])
     table = pd.DataFrame({"tasks": pairs.size(), "same": pairs["same"].mean(), "distance": pairs["distance"].mean()})

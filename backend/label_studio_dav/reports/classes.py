@@ -45,7 +45,8 @@ def class_figures(
 
 def _classes(question: Question, answer: Answer) -> list[str]:
     """The classes that an answer holds. Free text, numbers, comparisons and a task's own options have none."""
-    kind, control = question.kind, question.control
+    kind = question.kind
+    control = question.control
     if answer is None:
         return []
     if kind.draws:
@@ -81,12 +82,14 @@ class _Strata:
         """The class's figures, if it has enough of a sample or an expert has seen every label."""
         if self._open.any() and (self._labels.drawn & self._labels.reviewed)[self._before[name]].sum() < LEAST_SAMPLE:
             return None
-        has, had = self._mask(self._delivered[name]), self._mask(self._before[name])
+        has = self._mask(self._delivered[name])
+        had = self._mask(self._before[name])
         precision = self._judged(had & ~has).accuracy(has, had)
         if precision.estimate is None or ((has & self._open).any() and precision.audited < LEAST_SAMPLE):
             return None
         missed, at_most = self._misses(has, had)
-        found, at_least = precision.estimate * precision.labels, precision.at_least * precision.labels
+        found = precision.estimate * precision.labels
+        at_least = precision.at_least * precision.labels
         recall = {"estimate": found / max(found + missed, 1), "at_least": at_least / max(at_least + at_most, 1)}
         return {
             "audited": precision.audited,

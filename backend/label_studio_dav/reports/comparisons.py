@@ -46,9 +46,11 @@ class Comparisons:
     """
 
     def __init__(self, ballots: Ballots, briefs: Mapping[int, Brief]) -> None:
-        self.question, self._briefs = ballots.question, briefs
+        self.question = ballots.question
+        self._briefs = briefs
         self._random = np.random.default_rng(0)
-        kind, control = self.question.kind, self.question.control
+        kind = self.question.kind
+        control = self.question.control
         offered = kind.options(control, {})
         self.has_classes = offered == kind.classes(control)
         self.answers: list[Any] = []
@@ -100,7 +102,8 @@ class Comparisons:
 
     def standing(self) -> agreement.AnnotatorAgreement:
         """Each annotator against gold where a task has some, and else against the others."""
-        sample, couples = self.sample, self.couples
+        sample = self.sample
+        couples = self.couples
         gold = np.full(len(sample.ids), NONE)
         gold[sample.task[sample.size :]] = np.arange(sample.size, len(sample.task))
         graded = np.flatnonzero(gold[sample.task[: sample.size]] != NONE)
@@ -111,10 +114,8 @@ class Comparisons:
         pair = sample.annotator[first] * (len(self.annotators) + 1) + sample.annotator[second]
         _, pair, shared = np.unique(pair, return_inverse=True, return_counts=True)
         group = np.where(shared[pair] >= agreement.LEAST_FOR_FLAG, pair, -1)
-        chance, rounds = (
-            np.zeros(len(first)),
-            int(np.clip(100_000 // (len(first) + 1), 1, 20 if self.has_classes else 1)),
-        )
+        chance = np.zeros(len(first))
+        rounds = int(np.clip(100_000 // (len(first) + 1), 1, 20 if self.has_classes else 1))
         for _ in range(rounds):
             other = np.empty_like(second)
             other[np.argsort(group, kind="stable")] = second[np.lexsort((self._random.random(len(group)), group))]
@@ -129,7 +130,9 @@ class Comparisons:
 
         The domain vote's `guesses` join in as one more annotator's, but not where somebody was shown them.
         """
-        sample, size, count = self.sample, self.sample.size, len(self.annotators)
+        sample = self.sample
+        size = self.sample.size
+        count = len(self.annotators)
         if not (self.has_classes and size and len(self._between) > 1):
             return None
         guess = np.array([self._codes.get(guesses.get(task), NONE) for task in sample.ids.tolist()])
@@ -152,7 +155,8 @@ class Comparisons:
         sizes = sizes.iloc[self._random.permutation(len(sizes))]
         cost = (sizes + 1) * len(self.answers) / MAX_CELLS if self.has_classes else sizes**2 / MAX_MEASURED
         ids = np.sort(sizes.index[(cost.cumsum() - cost) < 1].to_numpy())
-        votes, gold = table[table["task"].isin(ids)], gold[gold.index.isin(ids)]
+        votes = table[table["task"].isin(ids)]
+        gold = gold[gold.index.isin(ids)]
         votes = votes.iloc[np.lexsort((self._random.random(len(votes)), votes["task"]))]
         return _Sample(
             task=np.searchsorted(ids, np.concatenate([votes["task"], gold.index])),
@@ -167,7 +171,8 @@ class Comparisons:
     @cached_property
     def _between(self) -> np.ndarray:
         """Classes by classes."""
-        distance, count = self.question.kind.distance, len(self.answers)
+        distance = self.question.kind.distance
+        count = len(self.answers)
         return np.array([distance(a, b) for a in self.answers for b in self.answers], float).reshape(count, count)
 
     def _distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -179,7 +184,8 @@ class Comparisons:
         return np.array([self._measure(*row) for row in zip(*(c.tolist() for c in columns), strict=True)], float)
 
     def _measure(self, own: int, other: int, task: int, other_task: int) -> float:
-        kind, control = self.question.kind, self.question.control
+        kind = self.question.kind
+        control = self.question.control
         try:
             if task != other_task:
                 # An answer can name its task's content, as "this text is the better one" does. What could have been

@@ -34,7 +34,8 @@ def delivery_report(
     stored, state, notes = current_project(context, project, report_progress)
     report_progress("Working out the accuracy")
     audit = Audit(stored, state)
-    table, tasks = audit.table, stored.tasks.totals()[0]
+    table = audit.table
+    tasks = stored.tasks.totals()[0]
     labelled = table[table["has_label"]]
     groups = {name: _stated(accuracy) for name, accuracy in audit.groups().items()}
     sources = labelled["source"].value_counts()
@@ -92,7 +93,9 @@ def _controls(
     delivered, _ = delivered_answers(stored, audit.table.index[audit.table["has_label"]].tolist())
     controls = {}
     for question in state.config.questions:
-        name, votes, fit = question.name, compared[question.name], fitted.get(question.name)
+        name = question.name
+        votes = compared[question.name]
+        fit = fitted.get(question.name)
         report_progress(f"Measuring the classes of {name}")
         answers = {task: answer for task, answer in delivered.get(name, {}).items() if answer is not None}
         controls[name] = {

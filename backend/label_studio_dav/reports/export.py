@@ -43,7 +43,8 @@ def export_project(
     stored, state, notes = current_project(context, project, report_progress)
     config = state.config
     importing = (format or Path(str(target)).suffix.removeprefix(".")).lower() == "json"
-    parts, results = [], {}
+    parts = []
+    results = {}
     data: dict[int, Any] = {}
     for page in stored.tasks.pages():
         report_progress(f"Reading tasks: {len(data):,} so far")
@@ -112,7 +113,8 @@ def _catch_up(stored: ProjectStore, report_progress: Callable[[str], None]) -> b
         if waiting:
             waiting &= {request.id for request in stored.requests()}
             taken_at = time.time()
-        job, state = stored.job(), State.load(stored)
+        job = stored.job()
+        state = State.load(stored)
         working = job.running
         settled = not working and state.fit.inputs and not stored.tasks.count_dirty()
         if not waiting and (settled or ((job.finished_at or 0) > taken_at and (state.fit.inputs or job.error))):

@@ -26,7 +26,8 @@ class ProjectCondition(NamedTuple):
 
 def condition(stored: ProjectStore, state: State, behind: bool) -> ProjectCondition:
     """The project's condition. It is `behind` if its tasks hold work for the next pass."""
-    passes, leaving = stored.job(), stored.job(DISCONNECT)
+    passes = stored.job()
+    leaving = stored.job(DISCONNECT)
     job = leaving if leaving.pending else passes
     if not (state.connected or state.detached or job.pending):
         return ProjectCondition("disconnected")

@@ -24,7 +24,8 @@ def project_ledger(stored: ProjectStore, state: State, census: list[Any] | None 
     the votes that are still worth buying should come to, and `outlook` has the same at other costs of a wrong label.
     """
     census = stored.outcomes.census() if census is None else census
-    settings, fixed = state.settings, state.fixed_overlap
+    settings = state.settings
+    fixed = state.fixed_overlap
     tasks, votes, confidence = (np.array([getattr(r, n) for r in census]) for n in ("tasks", "votes", "confidence"))
     enough = np.array([row.next in ("none", "review") for row in census], bool)
     least = np.where(enough & ((confidence >= 1) | settings.close_on_model), 0, settings.min_votes - votes).clip(0)

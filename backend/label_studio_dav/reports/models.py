@@ -20,7 +20,8 @@ def model_figures(stored: ProjectStore, control: str) -> list[dict[str, Any]]:
     rows = fitted.models if fitted else []
 
     def figures(row: dict[str, Any]) -> dict[str, Any]:
-        share, compared = row["agreement"], row["compared"]
+        share = row["agreement"]
+        compared = row["compared"]
         related = [other["model"] for other in rows if other is not row and other["group"] == row["group"]]
         interval = None if share is None else (share, *share_interval(round(share * compared), compared))
         return row | {"agreement": interval, "related": related}

@@ -129,7 +129,8 @@ def _against_majority(
     counts = compared.table.value_counts(["task", "answer"]).reset_index()
     leaders = counts[counts["count"] == counts.groupby("task")["count"].transform("max")]
     clear = leaders.drop_duplicates("task", keep=False).sort_values("task")
-    kind, answers = compared.question.kind, compared.answers
+    kind = compared.question.kind
+    answers = compared.answers
     differing = [
         (task, answers[code])
         for task, code in zip(clear["task"].tolist(), clear["answer"].tolist(), strict=True)

@@ -35,14 +35,17 @@ def preview_alpha0(
     """For `auto`, the grid and any `further` values: how many voted tasks would get another label, and which."""
     stored, state = context.connected(project)
     report_progress("Reading the votes")
-    evidence, settings = Evidence(stored, state, stored.tasks.pages()), state.settings
+    evidence = Evidence(stored, state, stored.tasks.pages())
+    settings = state.settings
     now = delivered_answers(stored, list(evidence.briefs))[0]
     content = evidence.content(context, report_progress)
     numbers = sorted({*GRID, *further, *([] if settings.alpha0 == "auto" else [settings.alpha0])})
     changes: dict[Any, list[tuple[int, str, str, str]]] = {value: [] for value in ("auto", *numbers)}
     compared: set[int] = set()
     for question in weighted_questions(state):
-        kind, arguments, before = question.kind, evidence.arguments(question), now.get(question.name, {})
+        kind = question.kind
+        arguments = evidence.arguments(question)
+        before = now.get(question.name, {})
         voted = sorted({vote.task for vote in evidence.ballots[question.name].votes} & set(before))
         compared.update(voted)
         shortcut: dict[str, Any] = {}

@@ -15,7 +15,9 @@ def read_progress(
     stored: ProjectStore, state: State, status: Mapping[str, Any], census: list[Any], revision: Mapping[str, Any]
 ) -> Progress:
     """The progress of a project with this `status`, count of outcomes and `revision`."""
-    audit, ledger, queue = status["audit"], status["ledger"], state.queue
+    audit = status["audit"]
+    ledger = status["ledger"]
+    queue = state.queue
     steering = state.settings.budget == "steer"
     requests = {request.what for request in stored.requests()}
     is_moving = steering != queue.steering or queue.moves > 0

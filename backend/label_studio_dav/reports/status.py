@@ -64,9 +64,12 @@ def project_health(stored: ProjectStore, state: State) -> dict[str, Any]:
 
 def project_status(stored: ProjectStore) -> dict[str, Any]:
     """`project_health`, then the counts, what each control's fit found, the audit, the ledger and the next step."""
-    state, fit, census = State.load(stored), FitSummary.load(stored), stored.outcomes.census()
+    state = State.load(stored)
+    fit = FitSummary.load(stored)
+    census = stored.outcomes.census()
     tasks, _, annotations = stored.tasks.totals()
-    controls, audit = fit.controls, audit_summary(stored)
+    controls = fit.controls
+    audit = audit_summary(stored)
     status = project_health(stored, state)
     if state.settings.close_on_model and not audit["backs_model"]:
         status["warnings"].append("No task is closed on the domain vote alone, since the audit does not back it yet.")

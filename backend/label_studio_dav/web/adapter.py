@@ -20,7 +20,8 @@ class DavModel(LabelStudioMLBase):
 
     def __init__(self, backend: Backend, project: int) -> None:
         super().__init__(project_id=str(project))
-        self.backend, self.project = backend, project
+        self.backend = backend
+        self.project = project
 
     def predict(self, tasks: list[dict[str, Any]], context: Any = None, **kwargs: Any) -> list[Any]:
         """One entry a task: its prefill, or an empty list."""

@@ -55,7 +55,8 @@ def mount_api(app: Flask, context: Context) -> None:
     def labels(project: int) -> ResponseReturnValue:
         """A page of the export's rows, by `status`, `after` and `limit`."""
         statuses = checked_statuses(request.args.getlist("status"))
-        after, limit = _number("after", -1, 0, 2**62), _number("limit", PAGE_ROWS, 1, MAX_PAGE_ROWS)
+        after = _number("after", -1, 0, 2**62)
+        limit = _number("limit", PAGE_ROWS, 1, MAX_PAGE_ROWS)
         found = _fitted(project)
         return _json(label_page(found.stored, found.state, statuses, after, limit))
 

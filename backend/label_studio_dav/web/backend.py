@@ -29,7 +29,8 @@ class Backend:
     """The ML backend protocol. Methods raise `InputError` for a request that Label Studio would not send."""
 
     def __init__(self, context: Context, scheduler: Scheduler) -> None:
-        self._store, self._scheduler = context.store, scheduler
+        self._store = context.store
+        self._scheduler = scheduler
         self._offered: dict[tuple[int, str], None] = {}
         self._offering = threading.Lock()
         self._names = SetupCheck(context)

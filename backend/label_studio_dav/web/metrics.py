@@ -40,7 +40,8 @@ _CENSUS_SHARE = 0.02
 
 def metrics(store: Store) -> Blueprint:
     """The route, and a timer around every request of the app."""
-    routes, registry = Blueprint("metrics", __name__), CollectorRegistry()
+    routes = Blueprint("metrics", __name__)
+    registry = CollectorRegistry()
     registry.register(_Projects(store))
     latency = Histogram(LATENCY, "Time to answer.", ["endpoint", "code"], buckets=_BUCKETS, registry=registry)
 

@@ -13,7 +13,8 @@ _SYSTEM = (
 def read(table: Table) -> PlatformTable | None:
     """Tainted judgments come from people who failed the test questions, whose answers are in the `_gold` columns."""
     frame = table.frame
-    task, worker = table.find(["_unit_id"]), table.find(["_worker_id"])
+    task = table.find(["_unit_id"])
+    worker = table.find(["_worker_id"])
     if task and not worker and table.find(["_trusted_judgments"]):
         raise table.error("this is Appen's aggregated report, which has no single votes. Download the full report.")
     if not (task and worker and (task.startswith("_") or table.find(["_trust", "_tainted"]))):

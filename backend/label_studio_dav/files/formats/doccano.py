@@ -24,10 +24,9 @@ def read(table: Table) -> PlatformTable | None:
     in_lists = all(isinstance(cell, list) for name in answers for cell in frame[name])
     if not ("id" in frame and shown and answers and (in_lists or "Comments" in frame)):
         return None
-    empty = sum(int((column == "[]").sum()) for column in answers.values())
-    notes = [f"{empty:,} empty lists count as no vote. If they say that nothing applies, pass --blank []."] * bool(
-        empty
-    )
+    notes = []
+    if empty := sum(int((column == "[]").sum()) for column in answers.values()):
+        notes.append(f"{empty:,} empty lists count as no vote. If they say that nothing applies, pass --blank [].")
     if cells.filled(table, "relations").any():
         notes.append("The relations between spans are left out.")
     return PlatformTable(

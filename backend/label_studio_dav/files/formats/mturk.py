@@ -9,7 +9,8 @@ from label_studio_dav.files.table import Table
 
 def read(table: Table) -> PlatformTable | None:
     """Rejected assignments are no votes, nor are those that the requester has marked in `Reject`."""
-    task, worker = table.find(["HITId"]), table.find(["WorkerId"])
+    task = table.find(["HITId"])
+    worker = table.find(["WorkerId"])
     if not (task and worker and prefixed(table, "Answer.")):
         return None
     table = _unpacked(table)

@@ -135,13 +135,15 @@ def guard(app: Flask, console: Blueprint, store: Store, path: str) -> None:
 def _add_doors(console: Blueprint, store: Store, path: str) -> None:
     """The routes that begin and end a session."""
     password = console_password(store).encode()
-    by_address, by_name = Throttle(ADDRESS_ATTEMPTS), Throttle(ATTEMPTS)
+    by_address = Throttle(ADDRESS_ATTEMPTS)
+    by_name = Throttle(ATTEMPTS)
 
     @console.route("/login", methods=["GET", "POST"])
     def login() -> ResponseReturnValue:
         if request.method != "POST":
             return _door("login")
-        address, given = request.remote_addr or "", request.form.get("password", "")
+        address = request.remote_addr or ""
+        given = request.form.get("password", "")
         name = reviewers.login_of(request.form.get("name", ""))
         if not (by_address.admits(address) and by_name.admits(f"{address} {name}")):
             return _too_many("login")

@@ -58,5 +58,6 @@ def download() -> ResponseReturnValue:
     file.seek(0)
     name = f"project-{g.project.id}-labels.{made['format']}"
     response = send_file(file, FORMATS[made["format"]].partition(";")[0], as_attachment=True, download_name=name)
-    response.content_length, response.headers["Cache-Control"] = made["bytes"], "no-store"
+    response.content_length = made["bytes"]
+    response.headers["Cache-Control"] = "no-store"
     return response

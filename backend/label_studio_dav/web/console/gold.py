@@ -27,7 +27,8 @@ def show() -> ResponseReturnValue:
 @slow
 def load() -> ResponseReturnValue:
     """Load all of the file, or say why none of it was."""
-    form, upload = request.form, request.files.get("file")
+    form = request.form
+    upload = request.files.get("file")
     options = ReadOptions(key=form.get("key", "").strip() or None, control=form.get("control") or None)
     try:
         if upload is None or not upload.filename:

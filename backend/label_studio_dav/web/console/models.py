@@ -41,7 +41,8 @@ def show() -> ResponseReturnValue:
 @routes.post("/models/llm")
 def set_llm() -> ResponseReturnValue:
     """Act on the button that was pressed."""
-    form, number = request.form, g.project.id
+    form = request.form
+    number = g.project.id
     action = form.get("action")
     try:
         if action == "off":
@@ -75,7 +76,9 @@ def start_from() -> ResponseReturnValue:
 
 
 def _llm(project: Project) -> dict[str, Any] | None:
-    stored, state, environment = project.stored, project.state, context().environment
+    stored = project.stored
+    state = project.state
+    environment = context().environment
     active = LlmSetup.load(stored, state)
     proposed = LlmSetup.proposed(state, environment, llm.draft(stored, state))
     if proposed is None:

@@ -107,7 +107,9 @@ class Overlay(NamedTuple):
     def excerpt(self, span: tuple[int, int]) -> tuple[str, str, str]:
         """What comes before a span, the span, and what follows. Both its ends always show."""
         start, end = span
-        before, own, after = self.text[max(start - _AROUND, 0) : start], self.text[start:end], self.text[end:][:_AROUND]
+        before = self.text[max(start - _AROUND, 0) : start]
+        own = self.text[start:end]
+        after = self.text[end:][:_AROUND]
         if len(own) > 10 * _AROUND:
             own = f"{own[: 4 * _AROUND]} … {own[-4 * _AROUND :]}"
         if start > _AROUND:
@@ -192,7 +194,8 @@ def _size(item: Item) -> tuple[int, int]:
 def _outline(item: Item, points: Sequence[Point]) -> Shape:
     """The shape through points that are in per cent of the image."""
     width, height = _size(item)
-    xs, ys = [x * width / 100 for x, _ in points], [y * height / 100 for _, y in points]
+    xs = [x * width / 100 for x, _ in points]
+    ys = [y * height / 100 for _, y in points]
     path = "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in zip(xs, ys, strict=True)) + "z"
     return Shape(path, width, height, (min(xs), min(ys), max(xs), max(ys)))
 
@@ -203,9 +206,12 @@ def _polygon(item: Item) -> Shape:
 
 def _box(item: Item) -> Shape:
     """A box turns about its first corner, in pixels and not in per cent."""
-    box, (width, height) = item["value"], _size(item)
-    turn, aspect = math.radians(box.get("rotation") or 0), width / height
-    sine, cosine = math.sin(turn), math.cos(turn)
+    box = item["value"]
+    width, height = _size(item)
+    turn = math.radians(box.get("rotation") or 0)
+    aspect = width / height
+    sine = math.sin(turn)
+    cosine = math.cos(turn)
     sides = [(0, 0), (box["width"], 0), (box["width"], box["height"]), (0, box["height"])]
     corners = [(box["x"] + w * cosine - h * sine / aspect, box["y"] + w * sine * aspect + h * cosine) for w, h in sides]
     return _outline(item, corners)
@@ -231,7 +237,8 @@ def _mask(item: Item) -> Shape:
     """A strip for each run of pixels, on only every few rows of a large image."""
     width, height = _size(item)
     runs = brush.decode(item["value"]["rle"], width * height)
-    step, strips = math.ceil(height / _MASK_ROWS), []
+    step = math.ceil(height / _MASK_ROWS)
+    strips = []
     for start, end in zip(runs[::2], runs[1::2], strict=True):
         for row in range(math.ceil(start // width / step) * step, (end - 1) // width + 1, step):
             strips.append((max(start - row * width, 0), row, min(end - row * width, width)))

@@ -94,21 +94,24 @@ class Project:
     def link(self, **query: Any) -> str:
         """The project's Data Manager in Label Studio, at a `task` or a `tab`."""
         place = "&".join(f"{name}={value}" for name, value in query.items())
-        return f"{context().studio_link}/projects/{self.id}/data{'?' * bool(place)}{place}"
+        address = f"{context().studio_link}/projects/{self.id}/data"
+        return f"{address}?{place}" if place else address
 
     def figures(self, name: str, subject: str = "") -> Figures:
         """A background job that runs when somebody presses its button."""
         job = self.stored.job(name, subject)
         if not job.result:
             return Figures(job, False, job.pending)
-        then, now = job.result["revision"], self._revision
+        then = job.result["revision"]
+        now = self._revision
         superseded = now["unread"] or not now["inputs"] or then["inputs"] != now["inputs"]
         return Figures(job, superseded or then != now, job.pending, superseded)
 
     def following(self, name: str, argument: Any = None) -> Figures:
         """A background job that follows the votes for as long as somebody is looking, and costs nothing otherwise."""
         found = self.figures(name)
-        job, waited = found.job, time.time() - (found.job.finished_at or 0)
+        job = found.job
+        waited = time.time() - (found.job.finished_at or 0)
         is_new = argument is not None and argument != job.argument
         if not is_new and (found.busy or (found.result and not found.stale)):
             return found
@@ -198,7 +201,8 @@ def prepare(console: Blueprint) -> None:
     @console.errorhandler(Exception)
     def fail(error: Exception) -> ResponseReturnValue:
         if isinstance(error, HTTPException):
-            message, status = error.description, error.code or 500
+            message = error.description
+            status = error.code or 500
         else:
             message, trace = explain(error)
             status = 400 if isinstance(error, InputError) else 503 if isinstance(error, DavError) else 500

@@ -40,7 +40,8 @@ def index() -> ResponseReturnValue:
 @slow
 def connect() -> ResponseReturnValue:
     """Choose a project of Label Studio's and add the backend to it."""
-    known, problem = _known(), None
+    known = _known()
+    problem = None
     chosen = request.values.get("project", type=int)
     addresses = (project.stored.get("address") for project in reversed(known))
     own = started.backend_url if (started := context().started) else next(filter(None, addresses), None)
@@ -133,7 +134,8 @@ def disconnect(project: int) -> ResponseReturnValue:
 
 def _answers() -> tuple[dict[str, Any], int | None]:
     """The settings and the overlap that the form asks for. Connecting again asks nothing, and changes neither."""
-    form, changes = request.form, dict[str, Any]()
+    form = request.form
+    changes = dict[str, Any]()
     if _TARGET.name in form:
         changes[_TARGET.name] = _TARGET.value(_TARGET.sent(form))
     if (plan := form.get("plan")) in ("steer", "overlap"):

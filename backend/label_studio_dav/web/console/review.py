@@ -40,7 +40,8 @@ _QUEUES = {"disputes": ".disputes", "audit": ".audit", "decisions": ".decisions"
 def disputes() -> ResponseReturnValue:
     """The least confident dispute that has not been skipped."""
     reviews = g.project.stored.reviews
-    left, upcoming = reviews.count_disputes(), _next(reviews.disputes(offset("skip") + len(_claims()) + 1))
+    left = reviews.count_disputes()
+    upcoming = _next(reviews.disputes(offset("skip") + len(_claims()) + 1))
     if upcoming is not None:
         return _sheet(upcoming, "disputes", left=left)
     elsewhere = {"to_audit": len(reviews.to_audit()), "any_rejected": bool(reviews.rejected(1))}
@@ -90,7 +91,8 @@ def task(task: int) -> ResponseReturnValue:
 def decide(task: int) -> ResponseReturnValue:
     """Record an answer. A form that is refused comes back with all that was entered."""
     project: Project = g.project
-    shown, queue = Shown.returned(request.form, task), request.args.get("queue", "")
+    shown = Shown.returned(request.form, task)
+    queue = request.args.get("queue", "")
     found = project.stored.tasks.get([task]).get(task)
     try:
         answers, problems = shown.answers(request.form, project.state.config, found["data"] if found else {})
@@ -109,7 +111,8 @@ def decide(task: int) -> ResponseReturnValue:
 @routes.post(f"/tasks/<{NUMBER}:task>/undo")
 def undo(task: int) -> ResponseReturnValue:
     """Take a decision back, and offer the task again."""
-    reviews, queue = g.project.stored.reviews, request.args.get("queue")
+    reviews = g.project.stored.reviews
+    queue = request.args.get("queue")
     try:
         review.undo(g.project.stored, task, _name(), request.args.get("at", type=float))
     except InputError as error:
@@ -124,7 +127,8 @@ def undo(task: int) -> ResponseReturnValue:
 @routes.get("/decisions")
 def decisions() -> ResponseReturnValue:
     """Every decision, newest first, or those that leave their task without a label."""
-    reviews, only_rejected = g.project.stored.reviews, "rejected" in request.args
+    reviews = g.project.stored.reviews
+    only_rejected = "rejected" in request.args
     if only_rejected:
         found = list(filter(None, map(reviews.decision, reviews.rejected(PAGE_ROWS + 1, offset()))))
     else:
@@ -151,7 +155,8 @@ def _next(queue: list[int]) -> int | None:
 def _sheet(number: int, queue: str, left: int | None = None, refusal: tuple[Shown, str] | None = None) -> str:
     project: Project = g.project
     sheet = review.review_sheet(project.stored, project.state, number) or abort(404, f"There is no task {number}.")
-    config, shown = project.state.config, Shown.of(sheet)
+    config = project.state.config
+    shown = Shown.of(sheet)
     content = list(parts(config, sheet.task))
     views = [PollView(sheet, position, config, content) for position in range(len(sheet.polls))]
     for view, before, now in zip(views, refusal[0].offers if refusal else (), shown.offers, strict=False):
@@ -181,13 +186,19 @@ def _last(queue: str) -> dict[str, Any] | None:
 def _described(found: list[Any]) -> list[dict[str, Any]]:
     """Decisions with their answers in words, as they count today, and with why any has stopped counting."""
     project: Project = g.project
-    config, rules = project.state.config, load_rules(project.stored, project.state)
-    tasks, rows = project.stored.tasks.get([decision.task for decision in found]), []
+    config = project.state.config
+    rules = load_rules(project.stored, project.state)
+    tasks = project.stored.tasks.get([decision.task for decision in found])
+    rows = []
     for decision in (each for each in found if each.task in tasks):
-        task, cells, notes = tasks[decision.task], [], set()
-        decided, before = project.state.by_control(decision.answers), project.state.by_control(decision.delivered)
+        task = tasks[decision.task]
+        cells = []
+        notes = set()
+        decided = project.state.by_control(decision.answers)
+        before = project.state.by_control(decision.delivered)
         for question in (question for question in config.questions if question.name in decided):
-            ballots, titles = Ballots(question, rules), Titles(config, question, task["data"])
+            ballots = Ballots(question, rules)
+            titles = Titles(config, question, task["data"])
             ballots.add(task)
             if review.lapsed(ballots, task, decided[question.name]):
                 notes.add("lapsed")

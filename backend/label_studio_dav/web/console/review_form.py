@@ -79,7 +79,8 @@ class Shown(NamedTuple):
     ) -> tuple[dict[str, Answer], dict[str, str]]:
         """The form's answers by control, and why each other control that needs one has none."""
         questions = {question.name: question for question in config.questions}
-        answers, problems = {}, {}
+        answers = {}
+        problems = {}
         for position, (name, required, offered, regions) in enumerate(self.offers):
             if (question := questions.get(name)) is None:
                 continue
@@ -147,7 +148,8 @@ class PollView:
 
     def chooses(self, answer: Answer | None) -> list[str]:
         """The options that an answer chooses, on which it depends whether other controls show."""
-        kind, control = self.poll.question.kind, self.poll.question.control
+        kind = self.poll.question.kind
+        control = self.poll.question.control
         return [] if answer is None or kind.draws else chosen_options(kind.write(control, answer, self._data))
 
     @staticmethod

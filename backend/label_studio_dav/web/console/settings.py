@@ -38,7 +38,8 @@ def show() -> ResponseReturnValue:
 @slow
 def save() -> ResponseReturnValue:
     """Save the settings that were edited, and leave alone any that somebody else has changed meanwhile."""
-    form, overlap = request.form, None
+    form = request.form
+    overlap = None
     if form.get("overlap", "").strip() not in ("", form.get("was.overlap")):
         overlap = form.get("overlap", 0, int)
     try:
@@ -71,7 +72,8 @@ def changes() -> ResponseReturnValue:
 def save_alpha0() -> ResponseReturnValue:
     """Save α₀, and with a number give up any method that has no such weight."""
     try:
-        value, settings = _alpha0(request.form.get("alpha0", "")), _settings()
+        value = _alpha0(request.form.get("alpha0", ""))
+        settings = _settings()
         method = {} if with_alpha0(settings, value).method == settings.method else {"method": None}
         _configure({"alpha0": None if value == "auto" else value, **method})
     except DavError as error:
@@ -106,7 +108,9 @@ def rename() -> ResponseReturnValue:
 
 def _page(problem: str | None = None) -> str:
     project: Project = g.project
-    settings, inputs, form = _settings(), _inputs(), request.form
+    settings = _settings()
+    inputs = _inputs()
+    form = request.form
     weighted = bool(weighted_questions(project.state))
     saved = {name: each.entries(getattr(settings, name)) for name, each in inputs.items()}
     typed = {name: each.sent(form) for name, each in inputs.items() if f"was.{name}" in form}
@@ -131,7 +135,8 @@ def _page(problem: str | None = None) -> str:
 
 def _inputs() -> dict[str, Input]:
     project: Project = g.project
-    state, first = project.state, next(project.stored.tasks.pages(), [])[:1]
+    state = project.state
+    first = next(project.stored.tasks.pages(), [])[:1]
     keys = [key for task in first for key in task["data"]][:_LISTED_KEYS]
     versions = [version for version in state.project.versions or () if not is_ours(version)]
     return form_inputs(state.project.label_config, state.config, keys, versions)

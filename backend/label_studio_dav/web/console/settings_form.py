@@ -121,7 +121,8 @@ class PercentInput(NumberInput):
     def value(self, entries: Sequence[str]) -> Any:
         if not entries:
             return None
-        number, schema = _number(self.name, entries[0].removesuffix("%")), _SCHEMA[self.name]
+        number = _number(self.name, entries[0].removesuffix("%"))
+        schema = _SCHEMA[self.name]
         excluded = [schema[bound] * 100 for bound in ("exclusiveMinimum", "exclusiveMaximum") if bound in schema]
         if 0 < number < 1:
             raise InputError(f"{self.name} is a percentage: for {100 * number:g}%, write {100 * number:g}.")
