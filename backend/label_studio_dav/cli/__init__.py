@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from label_studio_dav.cli import aggregate, demo, export, gold, projects, report, service, start, status, studies
+from label_studio_dav.cli import (
+    aggregate,
+    demo,
+    export,
+    gold,
+    projects,
+    report,
+    service,
+    simulate,
+    start,
+    status,
+    studies,
+)
 from label_studio_dav.errors import DavError
 
 app = typer.Typer(
@@ -35,7 +47,7 @@ for command in (
     aggregate.aggregate,
     studies.replay,
     studies.compare,
-    studies.simulate,
+    simulate.simulate,
 ):
     app.command()(command)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from label_studio_dav.cli.file_options import reads_files
+from label_studio_dav.cli.printing import printable
 from label_studio_dav.errors import InputError
 
 if TYPE_CHECKING:
@@ -150,7 +151,7 @@ def aggregate(
 
     lines = [] if quiet else [*_summary(inputs, result), *(f"Wrote {target}" for target in targets)]
     for line in [*lines, *(f"Note: {note}" for note in dict.fromkeys([*inputs.notes, *result.notes]))]:
-        typer.echo("".join(c if c.isprintable() else " " for c in line), err=printing or quiet)
+        typer.echo(printable(line), err=printing or quiet)
 
 
 def _say(line: str) -> None:

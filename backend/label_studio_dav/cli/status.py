@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from label_studio_dav.cli.printing import printable
 from label_studio_dav.cli.projects import AnyProject
 from label_studio_dav.plurals import count, figure, lower_bound, percent
 
@@ -27,7 +28,7 @@ def status(
     if as_json:
         typer.echo(json.dumps({"projects": found}, indent=2))
     elif found:
-        typer.echo("\n\n".join("\n".join(map(_printable, _lines(each))) for each in found))
+        typer.echo("\n\n".join("\n".join(map(printable, _lines(each))) for each in found))
     else:
         typer.echo(
             f"No project is connected in the store at {store.database.place}. See: label-studio-dav connect --help"
@@ -97,8 +98,3 @@ def _saving(ledger: dict[str, Any]) -> str:
 
 def _when(moment: float | None) -> str:
     return "never" if moment is None else f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M:%S}"
-
-
-def _printable(line: str) -> str:
-    """Titles and labels come from users, and must not drive the terminal."""
-    return "".join(character if character.isprintable() else " " for character in line)

@@ -1,7 +1,7 @@
-"""`replay`, `compare` and `simulate`: what would we have saved, which method is best, what overlap should we buy?"""
+"""`replay` and `compare`: what would we have saved, and which method is best?"""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from label_studio_dav.cli.file_options import reads_files
+from label_studio_dav.cli.printing import print_summary, print_table
 from label_studio_dav.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,8 +27,6 @@ _Alpha0 = Annotated[float | None, typer.Option(metavar="VOTES", help="The weight
 _Voter = Annotated[str | None, typer.Option(metavar="NAME", help="The domain voter, as for `aggregate`.")]
 _Limit = Annotated[int, typer.Option(min=10, metavar="N", help="Use a sample if there are more tasks than this.")]
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-_SHARING = "{:.0%} of the votes repeat a first impression of their task, so mistakes are shared. --shared changes that."
-_OPTIMISTIC = "Real annotators make the same mistakes on hard tasks, so expect less from each further vote."
 
 
 @reads_files
@@ -64,9 +63,9 @@ def replay(
             (name, f"{p.votes:,}", f"{p.votes / result.tasks:.2f}", f"{p.accuracy:.1%}", f"{p.low:.1%} to {p.high:.1%}")
             for name, p in result.rows()
         ]
-        _print_table(("Strategy", "Votes", "Votes a task", result.measure, "95% interval"), rows)
+        print_table(("Strategy", "Votes", "Votes a task", result.measure, "95% interval"), rows)
     lines = [json.dumps(result.to_json(), indent=2)] if as_json else [result.summary, f"Wrote {chart}"]
-    _finish(lines, [*result.notes, *notes], as_json)
+    print_summary(lines, [*result.notes, *notes], as_json)
 
 
 @reads_files
@@ -94,107 +93,9 @@ def compare(
         result = run(**arguments, methods=names, max_tasks=max_tasks, progress=progress)
     if not as_json:
         _print_comparison(result)
-    _finish([json.dumps(result.to_json(), indent=2) if as_json else result.summary], [*result.notes, *notes], as_json)
-
-
-def simulate(
-    table: Annotated[
-        Path | None, typer.Argument(help="A row a task, with its right answer. Without it, accuracy is calculated.")
-    ] = None,
-    reliability: Annotated[float, typer.Option(metavar="SHARE", help="How often an annotator is right.")] = 0.7,
-    overlap: Annotated[int, typer.Option(metavar="N", help="The most votes a task.")] = 6,
-    shared: Annotated[
-        float | None,
-        typer.Option(metavar="SHARE", help="With a table: votes that repeat a first impression; by default 0.4."),
-    ] = None,
-    alpha0: Annotated[float, typer.Option(metavar="VOTES", help="The weight of the domain vote in `dav`.")] = 1,
-    domain_accuracy: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="No table: how often the domain voter is right.")
-    ] = None,
-    classes: Annotated[
-        int | None, typer.Option(max=1000, metavar="N", help="No table: how many; by default 2.")
-    ] = None,
-    label: Annotated[str | None, typer.Option(metavar="NAME", help="The column of right answers.")] = None,
-    key: Annotated[str | None, typer.Option(metavar="NAME", help="The column that identifies a task.")] = None,
-    fields: Annotated[str | None, typer.Option(metavar="A,B", help="The columns that are content, or `none`.")] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
-    encoding: Annotated[str, typer.Option(metavar="NAME", help="The encoding of a CSV or TSV file.")] = "utf-8",
-    drop: Annotated[float, typer.Option(metavar="SHARE", help="Configuration B: tasks that get no vote.")] = 0,
-    concentration: Annotated[
-        float | None, typer.Option(metavar="C", help="Configuration C: lose half the votes, unevenly if C is small.")
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="For another draw of votes.")] = 0,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="Write votes.csv, tasks.csv and truth.csv.")
-    ] = None,
-) -> None:
-    """Plan an overlap, by calculation or with simulated annotators."""
-    if table is None:
-        if any((label, key, fields, sheet, drop, seed, output)) or (concentration, shared) != (None, None):
-            raise InputError("Simulated votes need a labelled table. Name one, as in: simulate labelled.csv")
-        return _calculate(overlap, reliability, domain_accuracy, alpha0, 2 if classes is None else classes)
-    if (domain_accuracy, classes) != (None, None):
-        raise InputError("--domain-accuracy and --classes cannot apply to a table, which has its own.")
-
-    from label_studio_dav.cli.progress import show_progress
-    from label_studio_dav.features import read_content
-    from label_studio_dav.files import ReadOptions
-    from label_studio_dav.files.labelled import load_labelled
-    from label_studio_dav.files.media import FileFetcher
-    from label_studio_dav.studies import simulate as study
-    from label_studio_dav.studies.expectation import check_crowd
-
-    check_crowd(overlap, reliability)
-    shared = study.USUALLY_SHARED if shared is None else shared
-    named = None if fields is None else () if fields == "none" else tuple(map(str.strip, fields.split(",")))
-    reading = ReadOptions(key=key, control=label, fields=named, sheet=sheet, encoding=encoding)
-    with show_progress() as progress, FileFetcher(table.parent, {}) as fetch:
-        truth, tasks, notes = load_labelled(table, reading)
-        measured = study.measured_tasks(truth)
-        content = read_content(tasks[tasks["task"].isin(measured)], fetch=fetch, progress=progress)
-        progress("Finding which classes are easily confused")
-        confusions = study.forest_confusions(truth, content)
-        votes = study.simulate(truth, confusions, reliability=reliability, overlap=overlap, shared=shared, seed=seed)
-        votes = study.thin(votes, drop=drop, concentration=concentration, seed=seed)
-        written = _write_folder(output, votes=votes, tasks=tasks, truth=truth) if output else []
-        found = study.accuracy_by_overlap(votes, truth, content, alpha0=alpha0, progress=progress)
-    rows = [(n, f"{spent:.2f}", *(f"{share:.1%}" for share in shares)) for n, spent, *shares in found.itertuples()]
-    _print_table(("Overlap", "Votes a task", "majority", f"dav, alpha0={alpha0:g}", "auto"), rows)
-    summary = f"Accuracy on {len(measured):,} of {len(truth):,} tasks, with {reliability:.0%} of simulated votes right."
-    _finish([summary, *written], [*notes, *content.notes, _SHARING.format(shared) if shared else _OPTIMISTIC])
-
-
-def _calculate(overlap: int, reliability: float, domain_accuracy: float | None, alpha0: float, classes: int) -> None:
-    from label_studio_dav.studies.expectation import check_crowd, expected_accuracy
-
-    check_crowd(overlap, reliability)
-    domain = reliability if domain_accuracy is None else domain_accuracy
-    found = {
-        n: expected_accuracy(n, reliability, domain, alpha0=alpha0, classes=classes) for n in range(1, overlap + 1)
-    }
-    rows = [(n, f"{expected.majority:.1%}", f"{expected.dav:.1%}") for n, expected in found.items()]
-    _print_table(("Overlap", "majority", f"dav, alpha0={alpha0:g}"), rows)
-    summary = (
-        f"Expected accuracy on {classes} classes, if annotators are {reliability:.0%} right "
-        f"and the domain voter {domain:.0%}."
+    print_summary(
+        [json.dumps(result.to_json(), indent=2) if as_json else result.summary], [*result.notes, *notes], as_json
     )
-    _finish([summary], [_OPTIMISTIC])
-
-
-def _write_folder(folder: Path, **tables: Any) -> list[str]:
-    """Only into new files: these names are the ones that real votes are likeliest to have."""
-    from label_studio_dav.files import write_table
-
-    paths = {folder / f"{name}.csv": table for name, table in tables.items()}
-    if taken := [path for path in paths if path.exists()]:
-        raise InputError(f"{taken[0]} exists already. Choose another folder for --output.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"The folder {folder} could not be made: {error.strerror}.") from None
-    for path, table in paths.items():
-        write_table(table, path)
-    return [f"Wrote {path}" for path in paths]
 
 
 def _load(
@@ -248,18 +149,4 @@ def _print_comparison(result: Comparison) -> None:
             row[1:1] = [str(entry.rank), figure(entry.score), interval, "yes" if entry.behind else "no"]
         rows.append(row)
     scored = ["Rank", result.measure.capitalize(), "95% interval", "Clearly behind"] if result.measure else []
-    _print_table(["Method", *scored, *["Worst class"] * by_class, f"Same as {result.current}", "Seconds"], rows)
-
-
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    lines = [list(map(str, row)) for row in (header, *rows)]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    for name, *cells in lines:
-        typer.echo("  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)]))
-    typer.echo()
-
-
-def _finish(lines: list[str], notes: list[str], notes_apart: bool = False) -> None:
-    typer.echo("\n".join(lines))
-    for note in notes:
-        typer.echo("Note: " + "".join(c if c.isprintable() else " " for c in note), err=notes_apart)
+    print_table(["Method", *scored, *["Worst class"] * by_class, f"Same as {result.current}", "Seconds"], rows)
