@@ -13,7 +13,7 @@ from label_studio_dav.studio.rules import name_chain
 def exclude(context: Context, project: int, annotator: str, start: str = "", end: str = "") -> None:
     """Leave out a person's work, or that from `start` to `end`: inclusive ISO dates in UTC, each of them optional."""
     rules = _editable(context, project)
-    rule = {"annotator": annotator, "start": _day(start), "end": _day(end)}
+    rule = _exclusion(annotator, start, end)
     if start and end and str(rule["start"]) > str(rule["end"]):
         raise InputError(f"The period ends on {end}, before it starts on {start}.")
     if rule not in rules["exclusions"]:
@@ -23,7 +23,7 @@ def exclude(context: Context, project: int, annotator: str, start: str = "", end
 def include(context: Context, project: int, annotator: str, start: str = "", end: str = "") -> None:
     """Take back what `exclude` did with the same arguments."""
     rules = _editable(context, project)
-    rule = {"annotator": annotator, "start": _day(start), "end": _day(end)}
+    rule = _exclusion(annotator, start, end)
     _save(context, project, rules | {"exclusions": [other for other in rules["exclusions"] if other != rule]})
 
 
@@ -60,6 +60,10 @@ def _editable(context: Context, project: int) -> dict[str, Any]:
 def _save(context: Context, project: int, rules: dict[str, Any]) -> None:
     context.store.project(project).put(rules=rules)
     context.store.request([(project, "rules")])
+
+
+def _exclusion(annotator: str, start: str, end: str) -> dict[str, str | None]:
+    return {"annotator": annotator, "start": _day(start), "end": _day(end)}
 
 
 def _day(text: str) -> str | None:

@@ -10,6 +10,7 @@ import httpx
 
 from label_studio_dav.errors import DavError
 
+_START_SECONDS = 600
 # The child's input is a pipe from its parent, which closes however the parent ends.
 _END_WITH_PARENT = """
 import os, signal, threading
@@ -60,9 +61,9 @@ def stop_process(process: subprocess.Popen[bytes]) -> None:
         process.stdin.close()
 
 
-def wait_until_up(process: subprocess.Popen[bytes], url: str, log: Path, seconds: float = 600) -> None:
+def wait_until_up(process: subprocess.Popen[bytes], url: str, log: Path) -> None:
     """Return once a server that we have just started answers at `url`."""
-    deadline = time.time() + seconds
+    deadline = time.time() + _START_SECONDS
     earlier = log.stat().st_size
     with httpx.Client(trust_env=False) as client:
         while process.poll() is None and time.time() < deadline:

@@ -20,6 +20,7 @@ MAX_TASKS = 5_000
 USUALLY_SHARED = 0.4
 """A value of `shared` at which mistakes are about as correlated as in the median real crowd."""
 _FOREST_TASKS = 2_500
+_FOREST_TREES = 30
 
 
 def simulate(
@@ -88,7 +89,7 @@ def thin(votes: pd.DataFrame, *, drop: float = 0, concentration: float | None = 
     return votes[random.random(len(votes)) >= loss[task]]
 
 
-def forest_confusions(truth: pd.DataFrame, tasks: pd.DataFrame | Content, trees: int = 30) -> pd.DataFrame | None:
+def forest_confusions(truth: pd.DataFrame, tasks: pd.DataFrame | Content) -> pd.DataFrame | None:
     """How a random forest confuses the classes in stratified 10-fold cross-validation, as true by predicted classes.
 
     None if there is no usable content, or too little to cross-validate.
@@ -105,7 +106,7 @@ def forest_confusions(truth: pd.DataFrame, tasks: pd.DataFrame | Content, trees:
     codes, classes = labels.loc[content.index[rows]].factorize()
     if (splits := min(10, np.bincount(codes).max())) < 2:
         return None
-    forest = RandomForestClassifier(trees, random_state=0)
+    forest = RandomForestClassifier(_FOREST_TREES, random_state=0)
     folds = StratifiedKFold(splits, shuffle=True, random_state=0)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a rare class is not in every fold
         predicted = cross_val_predict(forest, one_matrix(content.features.take(rows)), codes, cv=folds)
