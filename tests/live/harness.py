@@ -5,6 +5,7 @@ import secrets
 import shutil
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing, contextmanager
 
@@ -14,11 +15,12 @@ import numpy as np
 from label_studio_dav.admin import connection
 from label_studio_dav.local.label_studio import LOGIN, LocalStudio, default_home, install
 from label_studio_dav.local.processes import stop_process
-from label_studio_dav.local.service import COMMAND, LocalService
+from label_studio_dav.local.service import LocalService
 from label_studio_dav.reports.status import project_status
 from label_studio_dav.studio.client import Studio
 from label_studio_dav.studio.results import CONSENSUS
 
+COMMAND = [sys.executable, "-m", "label_studio_dav"]
 PETS = ("cat", "dog", "bird")
 AS_IT_COMES = {"DJANGO_SETTINGS_MODULE": "label_studio.core.settings.label_studio"}
 """The environment of a Label Studio without our settings for SQLite."""

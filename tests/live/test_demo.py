@@ -5,8 +5,8 @@ import pytest
 
 from label_studio_dav.cli.demo import report
 from label_studio_dav.demo.project import run_team
-from label_studio_dav.local.service import COMMAND, LocalService
-from tests.live.harness import Project, eventually
+from label_studio_dav.local.service import LocalService
+from tests.live.harness import COMMAND, Project, eventually
 
 
 def test_the_demo_beats_majority_vote_and_keeps_to_itself(site, tmp_path, monkeypatch):

@@ -14,8 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 from label_studio_dav.local.processes import free_port, is_free, stop_process
-from label_studio_dav.local.service import COMMAND
-from tests.live.harness import PETS, Site, choice, copy_studio, eventually, planted
+from tests.live.harness import COMMAND, PETS, Site, choice, copy_studio, eventually, planted
 from tests.pipeline.projects import context_in, fitted
 
 

@@ -16,13 +16,13 @@ from label_studio_dav.jobs import registry
 from label_studio_dav.jobs.registry import JobType
 from label_studio_dav.jobs.runner import run_job
 from label_studio_dav.local.processes import free_port
-from label_studio_dav.local.service import COMMAND, LocalService
+from label_studio_dav.local.service import LocalService
 from label_studio_dav.pipeline.backend import Save
 from label_studio_dav.pipeline.context import holding
 from label_studio_dav.pipeline.cycle import take_requests
 from label_studio_dav.reports.status import project_status
 from label_studio_dav.store.jobs import LEASE_SECONDS, PASS, JobKey
-from tests.live.harness import PETS, choices_config, eventually, planted
+from tests.live.harness import COMMAND, PETS, choices_config, eventually, planted
 from tests.pipeline.projects import voted
 from tests.store.jobs import fail_a_pass
 from tests.web.console import Console, words

@@ -10,7 +10,6 @@ from label_studio_dav.local.processes import free_port, start_python, stop_proce
 from label_studio_dav.pipeline.context import Context
 from label_studio_dav.settings import Environment
 
-COMMAND = [sys.executable, "-m", "label_studio_dav"]
 _MAIN = "from label_studio_dav.cli import main; main()"
 
 

@@ -202,7 +202,7 @@ def _fit_all(run: Run, evidence: Evidence, earlier: EarlierTasks, content: Conte
             notes += [note for note in result.notes if note not in content.notes]
             summary.controls[question.name] = ControlFit.of(kind, result, notes)
     summary.annotations = run.stored.tasks.totals()[2]
-    summary.forecasts = forecasts(results.values(), run.state, len(evidence.briefs))
+    summary.forecasts = forecasts(results, run.state, len(evidence.briefs))
     return _Fitted(results, summary, time.time() - started)
 
 

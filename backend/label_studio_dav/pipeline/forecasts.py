@@ -1,6 +1,5 @@
 """What finishing a project will cost and gain, at its own cost of a wrong label and at others."""
 
-from _collections_abc import dict_values
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from label_studio_dav.pipeline.state import State
 OTHER_COSTS = (4, 9, 18, 35, 100)
 
 
-def forecasts(results: dict_values[str, Result], state: State, tasks: int) -> list[Forecast]:
+def forecasts(results: dict[str, Result], state: State, tasks: int) -> list[Forecast]:
     """The project's own comes first. The control that needs the most votes stands for the task."""
     settings = state.settings
     limits = {
@@ -21,7 +20,7 @@ def forecasts(results: dict_values[str, Result], state: State, tasks: int) -> li
         "max_votes": settings.max_votes,
         "budget": settings.vote_cap(tasks, state.fixed_overlap),
     }
-    found = [(outlook.forecast(**limits), outlook) for outlook in _outlooks(dict(results.mapping), state)]
+    found = [(outlook.forecast(**limits), outlook) for outlook in _outlooks(results, state)]
     if not found:
         return []
     own, outlook = max(found, key=lambda pair: (pair[0].votes, -pair[0].accuracy))
