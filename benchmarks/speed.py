@@ -1,10 +1,11 @@
 """CPU time from a DataFrame to the result, beside the peers, on simulated annotators.
 
-    python benchmarks/speed.py [dawid_skene] [auto] [size]
+    python benchmarks/speed.py [dawid_skene] [auto] [size] [classes]
 
 dawid_skene: a million votes, beside Crowd-Kit.
 auto:        20,000 tasks with 32 columns and 3 votes, beside CROWDLAB.
 size:        `auto` on 100,000 and 1,000,000 such tasks, with peak memory (Linux).
+classes:     `auto` on 20,000 tasks with 1,000 classes or 2,000 taxonomy leaves, with peak memory.
 
 Needs the `dev` and `benchmarks` dependency groups. Run it with OMP_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1.
 """
@@ -14,6 +15,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from unittest.mock import patch
 
@@ -26,20 +28,23 @@ from quality import crowdlab
 from label_studio_dav import aggregate
 from label_studio_dav.consensus.classification.dawid_skene import fit_confusions
 
-CLASSES, ANNOTATORS, COLUMNS = 5, 200, 32
+ANNOTATORS = 200
+COLUMNS = 32
 
 
-def simulate(n_tasks: int, overlap: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+def simulate(n_tasks: int, overlap: int, classes: int = 5) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Votes, tasks and truth."""
     random = np.random.default_rng(0)
-    centres, skills = 0.4 * random.normal(size=(CLASSES, COLUMNS)), random.uniform(0.5, 0.9, ANNOTATORS)
-    truth, task = random.integers(CLASSES, size=n_tasks), np.repeat(np.arange(n_tasks), overlap)
+    centres = 0.4 * random.normal(size=(classes, COLUMNS))
+    skills = random.uniform(0.5, 0.9, ANNOTATORS)
+    truth = random.integers(classes, size=n_tasks)
+    task = np.repeat(np.arange(n_tasks), overlap)
     stride = random.integers(1, ANNOTATORS // overlap, (n_tasks, 1))
     worker = (random.integers(ANNOTATORS, size=(n_tasks, 1)) + stride * np.arange(overlap)).ravel() % ANNOTATORS
-    slip = (random.random(len(task)) > skills[worker]) * random.integers(1, CLASSES, len(task))
+    slip = (random.random(len(task)) > skills[worker]) * random.integers(1, classes, len(task))
     tasks = pd.DataFrame(centres[truth] + random.normal(size=(n_tasks, COLUMNS))).add_prefix("x")
     return (
-        pd.DataFrame({"task": task, "worker": worker, "label": (truth[task] + slip) % CLASSES}),
+        pd.DataFrame({"task": task, "worker": worker, "label": (truth[task] + slip) % classes}),
         tasks.assign(task=np.arange(n_tasks)),
         pd.DataFrame({"task": np.arange(n_tasks), "label": truth}),
     )
@@ -95,18 +100,49 @@ def auto() -> pd.DataFrame:
 def at_size(n_tasks: int) -> dict[str, float]:
     aggregate(*simulate(100, 3)[:2])
     votes, tasks, truth = simulate(n_tasks, 3)
-    figures = measured(lambda: aggregate(votes, tasks).labels["label"], truth)
-    return figures | {"Peak GiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
+    return measured(lambda: aggregate(votes, tasks).labels["label"], truth) | peak()
+
+
+def peak() -> dict[str, float]:
+    return {"Peak GiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
+
+
+def with_classes(content: bool) -> dict[str, float]:
+    votes, tasks, truth = simulate(20_000, 3, classes=1000)
+    return measured(lambda: aggregate(votes, tasks if content else None).labels["label"], truth) | peak()
+
+
+def with_leaves() -> dict[str, float]:
+    votes, _, truth = simulate(20_000, 3, classes=2000)
+    votes["label"] = [[(str(leaf // 100), str(leaf // 10), str(leaf))] for leaf in votes["label"]]
+
+    def leaves() -> pd.Series:
+        labels = aggregate(votes, kind="multi").labels["label"]
+        return labels.map(lambda paths: int(paths[0][2]) if len(paths) == 1 and len(paths[0]) == 3 else -1)
+
+    return measured(leaves, truth) | peak()
+
+
+def in_fresh_processes(runs: dict[str, Callable[[], dict[str, float]]]) -> pd.DataFrame:
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        return pd.DataFrame({name: fresh.submit(run).result() for name, run in runs.items()}).T
 
 
 def size() -> pd.DataFrame:
-    sizes = (100_000, 1_000_000)
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        return pd.DataFrame(fresh.map(at_size, sizes), pd.Index([f"{n:,}" for n in sizes], name="Tasks"))
+    return in_fresh_processes({f"{n:,}": partial(at_size, n) for n in (100_000, 1_000_000)}).rename_axis("Tasks")
+
+
+def classes() -> pd.DataFrame:
+    runs = {
+        "1,000 classes": partial(with_classes, False),
+        "1,000 classes, with 32 columns": partial(with_classes, True),
+        "2,000 taxonomy leaves": with_leaves,
+    }
+    return in_fresh_processes(runs).rename_axis("20,000 tasks")
 
 
 if __name__ == "__main__":
-    checks = {"size": size, "dawid_skene": dawid_skene, "auto": auto}
+    checks = {"size": size, "dawid_skene": dawid_skene, "auto": auto, "classes": classes}
     if set(sys.argv[1:]) - set(checks):
         raise SystemExit(__doc__)
     warnings.simplefilter("ignore")

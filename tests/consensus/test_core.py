@@ -1,5 +1,7 @@
 """The numerical parts, against independent implementations."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +10,7 @@ from sklearn.linear_model import Ridge
 
 from label_studio_dav import aggregate
 from label_studio_dav.consensus.classification.auto.annotators import AnnotatorModel
+from label_studio_dav.consensus.core import array_ops
 from label_studio_dav.consensus.core.calibration import calibrate
 from label_studio_dav.consensus.core.features import Block, Features
 from label_studio_dav.consensus.core.status import settled_threshold
@@ -92,3 +95,23 @@ def test_settled_labels_average_the_target_and_clear_the_floor(percents, target,
     assert (settled >= floor).all()
     assert settled.sum() >= target * len(settled) - 1e-9
     assert len(settled) >= (confidence >= max(target, floor)).sum()
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 40])
+@pytest.mark.parametrize("order", "CF")
+def test_the_quick_row_operations_equal_numpys(width, order):
+    matrix = np.array(np.random.default_rng(0).integers(3, size=(200, width)), float, order=order)
+    assert np.array_equal(array_ops.row_argmax(matrix), matrix.argmax(axis=1))
+    assert np.array_equal(array_ops.row_maxima(matrix), matrix.max(axis=1))
+    shares = np.exp(matrix) / np.exp(matrix).sum(axis=1, keepdims=True)
+    assert np.allclose(array_ops.softmax(matrix, overwrite=True), shares)
+
+
+@pytest.mark.parametrize("n_classes", [4, 64])
+def test_trees_find_the_columns_that_matter(n_classes):
+    matrix = np.random.default_rng(0).normal(size=(1500, 9)).astype(np.float32)
+    bits = n_classes.bit_length() - 1
+    truth = (matrix[:, :bits] > 0) @ 2 ** np.arange(bits)
+    training = SimpleNamespace(rows=np.arange(1500), keys=np.arange(1500), weights=np.ones(1500))
+    found = out_of_bag_trees(training, matrix, np.eye(n_classes)[truth] - 1 / n_classes)
+    assert (found.argmax(axis=1) == truth).mean() > 0.7

@@ -27,7 +27,7 @@ def test_the_fit_is_a_penalised_logistic_regression():
     columns = random.normal(size=(200, 3))
     truth = (random.random(200) < 1 / (1 + np.exp(-columns @ [1, -2, 0]))).astype(int)
     data = correction._Gold(np.stack([0 * columns, columns], axis=1), np.zeros((200, 2)), np.eye(2)[truth])
-    theirs = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-8).fit(columns, truth)
+    theirs = LogisticRegression(alpha=4, fit_intercept=False, tol=1e-8).fit(columns, truth)
     assert correction._fit(data, np.full(3, 0.5))[0] == pytest.approx(theirs.coef_[0], abs=1e-3)
 
 

@@ -26,7 +26,7 @@ def test_the_head_is_logistic_regression_over_dense_and_sparse_blocks():
     matrix, labels = tasks[["x0", "x1", "x2"]].to_numpy(np.float32), pd.get_dummies(truth["label"]).to_numpy(float)
     blocks = Block("a", "table", matrix[:, :2]), Block("b", "terms", sparse.csr_array(matrix[:, 2:]))
     ours = Head(HeadInputs(Features(blocks, np.ones(len(matrix), bool))), 3).fit(labels, steps=200)
-    theirs = LogisticRegression(C=8 / (matrix**2).sum(axis=1).mean()).fit(matrix, truth["label"])
+    theirs = LogisticRegression(alpha=(matrix**2).sum(axis=1).mean() / 8).fit(matrix, truth["label"])
     np.testing.assert_allclose(ours, theirs.predict_proba(matrix), atol=0.03)
 
 

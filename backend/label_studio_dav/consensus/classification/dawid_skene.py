@@ -48,7 +48,7 @@ def fit_confusions(votes: Votes, likelihoods: Likelihoods, *, max_iter: int = 10
         confusions, shares = parameters
         scores = matrix @ log(confusions).astype(np.float32)
         scores += log(shares)
-        return softmax(scores)
+        return softmax(scores, overwrite=True)
 
     start = normalise(votes.counts().astype(np.float32))
     fitted = run_em(e_step, m_step, m_step(None, start), max_iter=max_iter, tol=tol, posterior=start)

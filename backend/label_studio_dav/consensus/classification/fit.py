@@ -9,7 +9,7 @@ from label_studio_dav.consensus.classification.auto.inference import Inference, 
 from label_studio_dav.consensus.classification.majority import majority
 from label_studio_dav.consensus.classification.method import MethodInput
 from label_studio_dav.consensus.classification.registry import METHODS
-from label_studio_dav.consensus.core.array_ops import group_argmax, row_maxima, row_sums
+from label_studio_dav.consensus.core.array_ops import by_column, group_argmax, row_argmax, row_maxima
 from label_studio_dav.consensus.core.calibration import Calibration, calibrate
 from label_studio_dav.consensus.core.em import Convergence
 from label_studio_dav.consensus.core.learned import LearnedState
@@ -108,9 +108,10 @@ def keep_to_votes(found: Classification, votes: Votes) -> tuple[np.ndarray, Task
 
 def _likeliest(probabilities: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each task's likeliest class, and whether it is tied. A tie goes by the task's name, as if by lot."""
+    probabilities = by_column(probabilities)
     best = probabilities >= row_maxima(probabilities)[:, None] - 1e-9
-    label = best.argmax(axis=1)
-    equals = row_sums(best.astype(np.float32)).astype(np.uint64)
+    label = row_argmax(best)
+    equals = best.sum(axis=1, dtype=np.uint64)
     tied = equals > 1
     lot = keys[tied] // 7 % equals[tied]
     label[tied] = (best[tied].cumsum(axis=1) > lot[:, None]).argmax(axis=1)
@@ -128,9 +129,8 @@ def _prefills(
     """The domain vote's own class for each task, and the confidence in it, which has a calibration of its own."""
     if inferred.domain_alone is None:
         return np.full(votes.n_tasks, NONE), np.zeros(votes.n_tasks)
-    alone = np.nan_to_num(inferred.domain_alone)
-    label, _ = _likeliest(alone, keys)
-    confidence = row_maxima(alone)
+    label, _ = _likeliest(inferred.domain_alone, keys)
+    confidence = np.nan_to_num(row_maxima(inferred.domain_alone))
 
     def learn() -> dict[str, Any]:
         checked = audited & has_domain

@@ -16,6 +16,11 @@ def row_blocks(shape: tuple[int, ...], cells: int = 2**17) -> list[slice]:
     return [slice(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
 
 
+def by_column(matrix: np.ndarray) -> np.ndarray:
+    """The matrix, laid out by column if its rows are short: arithmetic with a value a row is then far quicker."""
+    return np.asfortranarray(matrix) if matrix.shape[1] <= _SHORT else matrix
+
+
 def row_sums(matrix: np.ndarray) -> np.ndarray:
     """The sum of each row."""
     return matrix @ np.ones(matrix.shape[1], matrix.dtype)
@@ -28,9 +33,22 @@ def column_means(matrix: np.ndarray) -> np.ndarray:
 
 def row_maxima(matrix: np.ndarray) -> np.ndarray:
     """The largest entry of each row."""
-    if matrix.shape[1] > _SHORT:
+    if matrix.shape[1] > _SHORT or matrix.flags.f_contiguous:
         return matrix.max(axis=1)
-    return np.concatenate([matrix[rows].T.copy().max(axis=0) for rows in row_blocks(matrix.shape, cells=2**15)])
+    return np.concatenate([by_column(matrix[rows]).max(axis=1) for rows in row_blocks(matrix.shape, cells=2**15)])
+
+
+def row_argmax(matrix: np.ndarray) -> np.ndarray:
+    """The first place of the largest entry in each row."""
+    if matrix.shape[1] > _SHORT:
+        return matrix.argmax(axis=1)
+    largest = row_maxima(matrix)
+    place = np.zeros(len(matrix), np.uint8)
+    searching = np.ones(len(matrix), bool)
+    for column in matrix.T[:-1]:
+        searching &= column < largest
+        place += searching
+    return place.astype(int)
 
 
 def normalise(weights: np.ndarray) -> np.ndarray:
@@ -41,9 +59,9 @@ def normalise(weights: np.ndarray) -> np.ndarray:
     return shares
 
 
-def softmax(scores: np.ndarray) -> np.ndarray:
+def softmax(scores: np.ndarray, *, overwrite: bool = False) -> np.ndarray:
     """Probabilities from rows of log weights."""
-    shares = np.empty(scores.shape, scores.dtype)
+    shares = scores if overwrite else np.empty_like(scores)
     for rows in row_blocks(scores.shape, cells=2**16):
         weights = np.array(scores[rows].T, order="C" if scores.shape[1] <= _SHORT else "K")
         weights -= weights.max(axis=0)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from label_studio_dav.consensus.core.array_ops import group_sum, log, row_maxima, softmax
+from label_studio_dav.consensus.core.array_ops import group_sum, log, row_argmax, row_maxima, softmax
 from label_studio_dav.consensus.core.sampling import folds, lowest
 
 MOST_CLASSES = 15
@@ -123,7 +123,7 @@ def leverage(posterior: np.ndarray, is_gold: np.ndarray) -> np.ndarray:
     size = posterior.shape[1]
     if size > MOST_CLASSES:
         return np.zeros(size)
-    label = posterior.argmax(axis=1)
+    label = row_argmax(posterior)
     information = _information(posterior)
     precision = _CLASS_PRECISION + group_sum(label, information * is_gold, size)
     near_a_tie = group_sum(label, (4 * information) ** 4 * ~is_gold, size) / 4  # tasks for each unit of log-odds
@@ -132,7 +132,7 @@ def leverage(posterior: np.ndarray, is_gold: np.ndarray) -> np.ndarray:
 
 def teaching(posterior: np.ndarray, leverage: np.ndarray) -> np.ndarray:
     """For each task, how many other labels its review is expected to put right."""
-    return leverage[posterior.argmax(axis=1)] * _information(posterior)
+    return leverage[row_argmax(posterior)] * _information(posterior)
 
 
 def _information(posterior: np.ndarray) -> np.ndarray:

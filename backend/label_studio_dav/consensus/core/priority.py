@@ -7,10 +7,11 @@ right. Later votes mostly repeat the earlier ones' mistakes, so on a task with n
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from label_studio_dav.consensus.core.array_ops import row_maxima, row_sums
+from label_studio_dav.consensus.core.array_ops import row_argmax, row_maxima
 
 REPETITION = 0.33
 """How far one vote repeats the mistakes of another, for `effective_votes`."""
@@ -40,19 +41,25 @@ class NextVote:
         return _worth(np.concatenate([self._gain(block) for block in blocks]), row_maxima(posterior), n_votes)
 
     def _gain(self, posterior: np.ndarray) -> np.ndarray:
-        tasks = np.arange(len(posterior))
-        label = posterior.argmax(axis=1)
-        stakes = class_stakes(self.shares)
-        right = np.diag(self.confusion)
-        wrong = self.confusion.take(label, axis=0)
+        label = row_argmax(posterior)
+        by_class = np.ascontiguousarray(posterior.T)
+        right = np.diag(self.confusion)[:, None]
+        wrong = self.confusion.take(label, axis=0).T
         # For each rival class: a vote for it that is right, and one that is wrong while the label is right.
-        won = posterior * right * np.maximum(stakes / stakes[label, None], 1)
-        won[tasks, label] = 0
-        lost = posterior[tasks, label, None] * wrong
-        at_once = row_sums((won - lost).clip(0))
-        in_two = row_sums((won * right - lost * wrong).clip(0))
-        assent = row_sums(posterior * self.confusion.T[label])
+        won = by_class * self._winnings.take(label, axis=1)
+        lost = row_maxima(posterior) * wrong
+        at_once = np.maximum(won - lost, 0).sum(axis=0)
+        in_two = np.maximum(won * right - lost * wrong, 0).sum(axis=0)
+        assent = (by_class * self.confusion.take(label, axis=1)).sum(axis=0)
         return np.maximum(at_once, in_two / (2 - assent))
+
+    @cached_property
+    def _winnings(self) -> np.ndarray:
+        """Classes by labels: what a vote is expected to win on a task of that class that has that label."""
+        stakes = class_stakes(self.shares)
+        winnings = np.diag(self.confusion)[:, None] * np.maximum(stakes[:, None] / stakes, 1)
+        np.fill_diagonal(winnings, 0)
+        return winnings
 
 
 class ScatteredVote(NextVote):

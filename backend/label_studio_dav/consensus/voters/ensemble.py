@@ -1,5 +1,8 @@
 """The default domain voters, each asked for its logits."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from label_studio_dav.consensus.core.array_ops import column_means, row_sums
@@ -18,29 +21,27 @@ class VoterEnsemble:
     def __init__(self, training: TrainingSet) -> None:
         self._training = training
         self._views = ridges(training)
-        targets = self._centred(training.targets)
-        found = {name: view(targets) for name, view in self._views.items()}
+        voters: dict[str, Callable[[np.ndarray], np.ndarray]] = dict(self._views)
         if tables := [block.matrix for block in training.features.blocks if block.geometry == "table"]:
             matrix = np.hstack(tables) if len(tables) > 1 else np.ascontiguousarray(tables[0])
-            found["trees"] = out_of_bag_trees(training, matrix, targets)
-        self.names = list(found)
-        self.logits = np.array([self._as_logits(fit, training.targets) for fit in found.values()])
+            voters["trees"] = partial(out_of_bag_trees, training, matrix)
+        self.names = list(voters)
+        self.logits = np.empty((len(voters), *training.targets.shape), np.float32)
+        for place, voter in enumerate(voters.values()):
+            self.logits[place] = self._ask(voter, training.targets)
 
     def relearn(self, targets: np.ndarray, wanted: np.ndarray, *, kernels_only: bool) -> None:
         """Give the `wanted` ridges better targets. That costs a kernel little, and the terms a whole fit."""
         for place, view in enumerate(self._views.values()):
             if wanted[place] and (isinstance(view, KernelRidge) or not kernels_only):
-                self.logits[place] = self._as_logits(view(self._centred(targets)), targets)
+                self.logits[place] = self._ask(view, targets)
 
-    def _mean(self, targets: np.ndarray) -> np.ndarray:
-        return self._training.weights @ targets / self._training.weights.sum()
-
-    def _centred(self, targets: np.ndarray) -> np.ndarray:
-        return targets - self._mean(targets)
-
-    def _as_logits(self, fit: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """A regression's output as standardised scores, with the extremes drawn in."""
-        mean = np.clip(self._mean(targets), 1e-4, 1 - 1e-4).astype(np.float32)
+    def _ask(self, voter: Callable[[np.ndarray], np.ndarray], targets: np.ndarray) -> np.ndarray:
+        """A regression's fit to the targets as standardised scores, with the extremes drawn in."""
+        weights = self._training.weights.astype(targets.dtype)
+        mean = (weights @ targets / weights.sum()).astype(np.float32)
+        fit = voter(np.subtract(targets, mean, dtype=np.float32))
+        mean = mean.clip(1e-4, 1 - 1e-4)
         scores = np.arcsinh((fit + mean) / (3 * np.sqrt(mean * (1 - mean))))
         scores -= column_means(scores[self._training.rows])
         scores -= row_sums(scores)[:, None] / scores.shape[1]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from label_studio_dav.consensus.core.array_ops import row_sums, softmax
+from label_studio_dav.consensus.core.array_ops import row_blocks, row_sums, softmax
 from label_studio_dav.consensus.core.features import Block
 from label_studio_dav.consensus.voters.training_set import TrainingSet
 
@@ -34,6 +34,7 @@ class KernelRidge:
         self._weights = training.weights[rows].astype(np.float32)
         landmarks = training.sample(int(np.clip(np.sqrt(WORK / len(rows)), 400, 1200)))
         self._distances = [_Distance(block, rows, landmarks, whiten) for block in blocks]
+        self._n_landmarks = len(landmarks)
         self._sharpness = np.float32(sharpness / len(blocks))
 
         kernel = self._kernel(rows)
@@ -55,7 +56,7 @@ class KernelRidge:
 
         Very many classes are taken in turns, and those of the first turn judge the penalties for all.
         """
-        scale = np.sqrt(self._weights)[:, None]
+        scale = np.sqrt(self._weights)
         predictions = np.empty(targets.shape, np.float32)
         means = np.empty(targets.shape[1], np.float32)
         coefficients = np.empty((len(self._to_basis), targets.shape[1]), np.float32)
@@ -64,39 +65,39 @@ class KernelRidge:
             classes = slice(turn, None, turns)
             known = targets[self._rows, classes]
             means[classes] = self._weights @ known / self._weights.sum()
-            known = (known.astype(np.float32) - means[classes]) * scale
-            projected = self._basis.T @ known
+            known = (np.ascontiguousarray(known.T, np.float32) - means[classes, None]) * scale
+            projected = known @ self._basis
             fits = self._left_out(known, projected)
             if not turn:
                 errors = np.array([np.square(fit - known).sum(dtype=float) for fit in fits]) + 1e-12
-                mix = softmax(-min(len(known), 2000) / 8 * np.log(errors)[None])[0].astype(np.float32)
-            predictions[self._rows, classes] = (mix @ fits.reshape(len(mix), -1)).reshape(known.shape) / scale
-            coefficients[:, classes] = self._to_basis @ (projected * (self._damping @ mix)[:, None])
+                mix = softmax(-min(len(self._rows), 2000) / 8 * np.log(errors)[None])[0].astype(np.float32)
+            predictions[self._rows, classes] = (np.tensordot(mix, fits, 1) / scale).T
+            coefficients[:, classes] = self._to_basis @ (projected * (self._damping @ mix)).T
         for part in _chunks(np.delete(np.arange(len(targets)), self._rows)):
             predictions[part] = self._kernel(part) @ coefficients - self._centre @ coefficients
         predictions += means
         return predictions
 
     def _left_out(self, known: np.ndarray, projected: np.ndarray) -> np.ndarray:
-        """Penalties by tasks by classes: the fit to the other tasks' targets."""
+        """Penalties by classes by tasks: the fit to the other tasks' targets, which are `known`, classes by tasks."""
         # One product serves every penalty, since reading the basis is most of the cost.
-        smoothed = self._basis @ np.hstack([projected * damping[:, None] for damping in self._damping.T])
-        fits = np.array(np.hsplit(smoothed, len(PENALTIES)))
-        for fit, leverage in zip(fits, self._leverage.T[..., None], strict=True):
+        damped = np.vstack([projected * damping for damping in self._damping.T])
+        fits = (damped @ self._basis.T).reshape(len(PENALTIES), *known.shape)
+        for fit, leverage in zip(fits, self._leverage.T.copy(), strict=True):
             fit -= leverage * known
             fit /= 1 - leverage
         return fits
 
     def _kernel(self, rows: np.ndarray) -> np.ndarray:
-        parts = []
-        for part in _chunks(rows):
-            exponent = self._distances[0](part)
+        kernel = np.empty((len(rows), self._n_landmarks), np.float32)
+        for part in row_blocks(kernel.shape, cells=2**18):
+            exponent = self._distances[0](rows[part])
             for distance in self._distances[1:]:
-                exponent += distance(part)
+                exponent += distance(rows[part])
             exponent *= -self._sharpness
             # The floor keeps products clear of subnormal numbers, which are very slow.
-            parts.append(np.exp(np.clip(exponent, -20, 0, out=exponent), out=exponent))
-        return np.vstack(parts) if len(parts) > 1 else parts[0]
+            np.exp(np.clip(exponent, -20, 0, out=exponent), out=kernel[part])
+        return kernel
 
 
 class _Distance:

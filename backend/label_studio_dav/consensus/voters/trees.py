@@ -4,77 +4,130 @@ scikit-learn's forests draw from one stream of random numbers, so one more vote 
 confidence. Here a task's name decides which trees learn from it, and a node's place decides which splits it tries.
 """
 
-import numpy as np
+from typing import NamedTuple
 
-from label_studio_dav.consensus.core.array_ops import group_sum, row_sums
+import numpy as np
+from scipy import sparse
+
+from label_studio_dav.consensus.core.array_ops import row_blocks
 from label_studio_dav.consensus.core.sampling import draw
 from label_studio_dav.consensus.voters.training_set import TrainingSet
 
 TREES = 40
 TASKS_A_TREE = 3000
 _SHRINKAGE = 4.0  # a node's value starts as this many tasks' worth of its parent's
+_MOST_OUTPUTS = 32  # splits are judged on a random projection of more classes than this (Joly et al. 2014)
+
+
+class _Splits(NamedTuple):
+    """For each node of one level: the column that it reads, and the value above which a task goes right."""
+
+    column: np.ndarray
+    cut: np.ndarray
+
+    def children(self, node: np.ndarray, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Where these rows go from these nodes."""
+        value = matrix.take(rows * matrix.shape[1] + self.column.take(node))
+        return 2 * node + (value > self.cut.take(node))
 
 
 def out_of_bag_trees(training: TrainingSet, matrix: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Predictions of centred targets, tasks by classes, each from the trees that did not learn from that task."""
     rows = training.rows
-    width = matrix.shape[1]
     share = min(0.6, TASKS_A_TREE / len(rows))
-    depth = min(10, len(rows).bit_length())
-    keys = training.keys[rows]
-    bags = [rows[draw(keys, 100 + tree) < share] for tree in range(TREES)]
-    columns, cuts, values = _grow(matrix, targets, training.weights, bags, depth)
-
     in_bag = np.zeros((TREES, len(matrix)), bool)
-    for tree, bag in enumerate(bags):
-        in_bag[tree, bag] = True
-    total = np.zeros(targets.shape, np.float32)
-    for start in range(0, len(matrix), 2048):
-        part = slice(start, start + 2048)
-        cells = matrix[part].ravel()
-        first = np.arange(0, len(cells), width)
-        node = np.repeat(np.arange(TREES)[:, None], len(first), axis=1)
-        for column, cut in zip(columns, cuts, strict=True):
-            node = 2 * node + (cells.take(first + column.take(node)) > cut.take(node))
-        total[part] = np.einsum("tn,tnc->nc", (~in_bag[:, part]).astype(np.float32), values.take(node, axis=0))
-    return total / np.maximum(TREES - in_bag.sum(axis=0, dtype=np.float32), 1)[:, None]
+    keys = training.keys[rows]
+    for tree in range(TREES):
+        in_bag[tree, rows] = draw(keys, 100 + tree) < share
+    levels, values = _grow(matrix, targets, training.weights, in_bag, depth=min(10, len(rows).bit_length()))
+
+    total = np.empty(targets.shape, np.float32)
+    for part in row_blocks((len(matrix), TREES), cells=2**16):
+        tasks = np.arange(part.start, part.stop)[:, None]
+        node = np.tile(np.arange(TREES), (len(tasks), 1))
+        for splits in levels:
+            node = splits.children(node, matrix, tasks)
+        unseen = (~in_bag[:, part].T).astype(np.float32)
+        unseen /= np.maximum(unseen.sum(axis=1, keepdims=True), 1)
+        starts = np.arange(0, node.size + 1, TREES)
+        leaves = sparse.csr_array((unseen.ravel(), node.ravel(), starts), (len(tasks), len(values)))
+        total[part] = (leaves @ values)[:, :-1]
+    return total
 
 
 def _grow(
-    matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray, bags: list[np.ndarray], depth: int
-) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
-    """All the trees at once, a level at a time: each level's columns and cuts, and the leaves' values."""
-    rows = np.concatenate(bags)
-    node = np.repeat(np.arange(TREES), [len(bag) for bag in bags])
-    width = matrix.shape[1]
-    cells = matrix.ravel()
-    first = rows * width
-    weighted = (np.column_stack([targets[rows], np.ones(len(rows))]) * weights[rows, None]).astype(np.float32)
-    columns = []
-    cuts = []
-    values = np.zeros((TREES, targets.shape[1]), np.float32)
+    matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray, in_bag: np.ndarray, depth: int
+) -> tuple[list[_Splits], np.ndarray]:
+    """All the trees at once, a level at a time: each level's splits, and the leaves' values, with a column to spare."""
+    used = np.flatnonzero(in_bag.any(axis=0))
+    matrix = matrix[used]
+    weighted = np.hstack([targets[used], np.ones((len(used), 1))], dtype=np.float32)
+    weighted *= weights[used, None]
+    node, rows = np.nonzero(in_bag[:, used])
+    outputs = _outputs(weighted).take(rows, axis=1)
+    levels = []
     for level in range(depth):
-        random = np.random.default_rng(level)
-        size = TREES << level
-        count = np.maximum(np.bincount(node, minlength=size), 1)
-        best = np.full(size, -1.0)
-        column = np.zeros(size, int)
-        cut = np.zeros(size, np.float32)
-        for _ in range(int(np.clip(width // 3, 2, 12))):
-            tried = random.integers(width, size=size)
-            value = cells.take(first + tried.take(node))
-            mean = np.bincount(node, value, size) / count
-            spread = np.sqrt(np.maximum(np.bincount(node, value * value, size) / count - mean**2, 0))
-            at = (mean + spread * random.uniform(-0.8, 0.8, size) + 1e-5).astype(np.float32)
-            sums = group_sum(2 * node + (value > at.take(node)), weighted, 2 * size)
-            gain = row_sums((row_sums(sums[:, :-1] ** 2) / (sums[:, -1] + 1)).reshape(size, 2))
-            better = gain > best * 1.001
-            best[better] = gain[better]
-            column[better] = tried[better]
-            cut[better] = at[better]
-        node = 2 * node + (cells.take(first + column.take(node)) > cut.take(node))
-        sums = group_sum(node, weighted, 2 * size)
-        values = (sums[:, :-1] + _SHRINKAGE * np.repeat(values, 2, axis=0)) / (sums[:, -1:] + _SHRINKAGE)
-        columns.append(column)
-        cuts.append(cut)
-    return columns, cuts, values
+        levels.append(_best_splits(matrix, rows, node, outputs, level))
+        node = levels[-1].children(node, matrix, rows)
+    members = sparse.coo_array((np.ones(len(rows), np.float32), (node, rows)), (TREES << depth, len(used)))
+    return levels, _shrunk_means(members @ weighted)
+
+
+def _shrunk_means(sums: np.ndarray) -> np.ndarray:
+    """A level's values, from its nodes' sums of weighted targets and then of weights, which are overwritten."""
+    siblings = sums.reshape(-1, 2, sums.shape[1])
+    weights = sums[:, -1:] + _SHRINKAGE
+    if len(siblings) > TREES:
+        parents = _shrunk_means(siblings.sum(axis=1))
+        parents *= _SHRINKAGE
+        siblings += parents[:, None]
+    sums /= weights
+    return sums
+
+
+def _outputs(weighted: np.ndarray) -> np.ndarray:
+    """What splits are judged on, with a column a task. The last row is the weight, as `weighted`'s last column is."""
+    n_classes = weighted.shape[1] - 1
+    if n_classes <= _MOST_OUTPUTS:
+        return weighted.T
+    projection = np.random.default_rng(0).standard_normal((_MOST_OUTPUTS, n_classes), np.float32)
+    return np.vstack([projection @ weighted[:, :-1].T, weighted[:, -1]])
+
+
+def _best_splits(matrix: np.ndarray, rows: np.ndarray, node: np.ndarray, outputs: np.ndarray, level: int) -> _Splits:
+    """Each node tries a few random columns, cut near their mean, and keeps the split that most reduces the error."""
+    size = TREES << level
+    width = matrix.shape[1]
+    random = np.random.default_rng(level)
+    draws = [(random.integers(width, size=size), random.uniform(-0.8, 0.8, size)) for _ in range(_tries(width))]
+    column, offset = map(np.column_stack, zip(*draws, strict=True))
+    members = sparse.csc_array((np.ones(len(rows), np.float32), node, np.arange(len(rows) + 1)), (size, len(rows)))
+    count = np.maximum(np.bincount(node, minlength=size), 1)[:, None]
+
+    places = column.take(node, axis=0)
+    places += (rows * width)[:, None]
+    value = matrix.take(places)
+    mean = members @ value / count
+    spread = np.sqrt(np.maximum(members @ np.square(value) / count - mean**2, 0))
+    cut = (mean + spread * offset + 1e-5).astype(np.float32)
+    goes_right = (value > cut.take(node, axis=0)).astype(np.float32)
+
+    def sides(output: np.ndarray) -> np.ndarray:
+        """The sum of the output to the left and to the right of each cut."""
+        members.data = output
+        right = members @ goes_right
+        return np.array([np.bincount(node, output, size).astype(np.float32)[:, None] - right, right])
+
+    gains = (sum(sides(output) ** 2 for output in outputs[:-1]) / (sides(outputs[-1]) + 1)).sum(axis=0)
+    best = np.full(size, -1.0)
+    chosen = np.zeros(size, int)
+    for attempt, gain in enumerate(gains.T):
+        better = gain > best * 1.001  # rounding must not decide
+        best = np.where(better, gain, best)
+        chosen = np.where(better, attempt, chosen)
+    nodes = np.arange(size)
+    return _Splits(column[nodes, chosen], cut[nodes, chosen])
+
+
+def _tries(width: int) -> int:
+    return int(np.clip(width // 3, 2, 12))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
-from label_studio_dav.consensus.core.array_ops import column_means, log, row_sums, softmax
+from label_studio_dav.consensus.core.array_ops import by_column, column_means, log, row_sums, softmax
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,22 @@ def fit_blend(
     start = np.zeros(size) if expected is None else expected
     if not count:
         return Blend(start, np.zeros(classes) if start.any() else log(shares), float(start.any()))
-    flat = logits.reshape(size, -1).astype(float)
+    flat = np.ascontiguousarray(logits.transpose(0, 2, 1), float).reshape(size, -1)  # class by class, for speed
+    likelihood = np.asfortranarray(likelihood)
     pull = min(HYPER.shares_strength, count / 4)
     unit = np.concatenate([1 / np.maximum(flat.std(axis=1), 0.1), np.full(classes, np.sqrt(classes))])
 
     def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         weights, shift = np.split(scaled * unit, [size])
-        prior = softmax((weights @ flat).reshape(count, classes) + shift)
-        joint = prior * likelihood
-        evidence = row_sums(joint) + 1e-300
+        prior = softmax((weights @ flat).reshape(classes, count).T + shift)
+        surplus = prior * likelihood
+        evidence = row_sums(surplus) + 1e-300
         mean = column_means(prior) + 1e-12
         toward = pull * shares / mean / count
-        surplus = joint / evidence[:, None] + prior * (toward - 1 - (prior @ toward)[:, None])
+        surplus /= evidence[:, None]
+        surplus += prior * (toward[:, None] - (prior @ toward + 1)).T
         value = -np.log(evidence).sum() - pull * shares @ np.log(mean)
-        slope = np.concatenate([-flat @ surplus.ravel(), -count * column_means(surplus)])
+        slope = np.concatenate([-(flat @ surplus.T.ravel()), -count * column_means(surplus)])
         if expected is None:
             value += HYPER.penalty * weights.sum()
             slope[:size] += HYPER.penalty
@@ -83,12 +85,14 @@ def fit_blend(
 
 def _without_shared_bias(blend: Blend, logits: np.ndarray, likelihood: np.ndarray) -> Blend:
     """Shrink the weights by the part of their gain that may be no knowledge of the truth; keep the classes' shares."""
-    prior = softmax(blend.scores(logits))
+    prior = softmax(by_column(blend.scores(logits)))
     mean = column_means(prior)
     gain = float(np.mean(log(row_sums(prior * likelihood)) - log(likelihood @ mean)))
     spread = 1 - float(mean @ mean)  # there is little to gain where one class is nearly all
     trust = max(0.0, 1 - (HYPER.shared_bias * min(1, 2 * spread) / max(gain, 1e-9)) ** 2)
     blend = Blend(trust * blend.weights, trust * blend.shift + (1 - trust) * log(mean), trust)
+    scores = by_column(blend.scores(logits))
+    change = np.zeros(len(mean))
     for _ in range(5):
-        blend = replace(blend, shift=blend.shift + log(mean) - log(column_means(softmax(blend.scores(logits)))))
-    return blend
+        change += log(mean) - log(column_means(softmax(scores + change)))
+    return replace(blend, shift=blend.shift + change)

@@ -66,16 +66,16 @@ def infer(
     model = fit.model
     domain = fit.domain
     blended = model.outside(sources.models, domain, model.shares) if model.outside else domain
+    alone = None
+    if domain is not None:
+        alone = model.tempered(softmax(model.content_prior(domain), overwrite=True), np.zeros(votes.n_tasks))
+        alone[np.isnan(domain)] = np.nan
     apparent = model.posterior(votes, blended)
     if fit.held_out is not None:
         apparent[votes.is_gold] = fit.held_out
     posterior = model.tempered(apparent, votes.per_task)
     posterior = model.deferring(_corrected(posterior, domain, votes, audited, sources, state), votes)
     by_class = state.shared("leverage", lambda: leverage(posterior, votes.is_gold).tolist())
-    alone = None
-    if domain is not None:
-        alone = model.tempered(softmax(model.content_prior(domain)), np.zeros(votes.n_tasks))
-        alone[np.isnan(domain)] = np.nan
     annotators = {"accuracy": model.annotators.accuracy(model.shares)}
     if len(votes.prefilled):
         independent = model.without_prefills(votes, model.prior(votes, blended))
@@ -134,7 +134,8 @@ def _corrected(
 
 def _worth(model: AutoModel, domain: np.ndarray) -> float:
     """The number of typical votes that would leave as little doubt as the domain vote does."""
-    prior = softmax(model.content_prior(domain[~np.isnan(domain[:, 0])][:20_000]))
+    rows = np.flatnonzero(~np.isnan(domain[:, 0]))[: min(20_000, 2_000_000 // domain.shape[1])]
+    prior = softmax(model.content_prior(domain[rows]))
     shares = column_means(prior)
     joint = shares[:, None] * model.confusion
     before = -shares @ log(shares)

@@ -106,7 +106,7 @@ class _Fit:
         rows = np.flatnonzero(self.is_gold)
         possible = np.tile(np.arange(votes.n_classes), 2) == votes.gold[rows, None]
         scores[rows] = np.where(possible, scores[rows], -np.inf)
-        return softmax(scores)
+        return softmax(scores, overwrite=True)
 
     def _joint_prior(self, model: AutoModel) -> np.ndarray:
         """The prior for each column of the E-step: one row for all tasks, where it is the same for all."""
@@ -222,6 +222,7 @@ class _Fit:
             targets = normalise(own.counts())
         else:
             targets = softmax(self.model.annotators.evidence(own) + log(self.model.shares))
+            targets = targets.astype(np.float32)
         return TrainingSet(sources.features, own.with_gold(targets), weights, own, self.keys)
 
     def _telling(self, covered: np.ndarray) -> np.ndarray:
@@ -229,16 +230,18 @@ class _Fit:
         rows = np.flatnonzero(covered & ((self.votes.blind.per_task > 0) | self.is_gold))
         return lowest(self.keys, rows, max(_MOST_CELLS // self.votes.n_classes, 2000))
 
-    def _likelihood(self) -> np.ndarray:
-        """Tasks by classes: that of the blind votes and gold."""
-        return self.votes.with_gold(softmax(self.model.annotators.evidence(self.votes.blind)))
+    def _likelihood(self, rows: np.ndarray) -> np.ndarray:
+        """These tasks by classes: that of the blind votes and gold."""
+        votes = self.votes.blind.of_tasks(rows)
+        return votes.with_gold(softmax(self.model.annotators.evidence(votes)))
 
     def _add_models(self, models: Models) -> None:
         if not models:
             return
         covered = answered(models)
         shares = self.model.shares
-        outside = OutsideBlend.fit(models, self.own_domain, self._likelihood(), shares, self._telling(covered))
+        rows = self._telling(covered)
+        outside = OutsideBlend.fit(models, self.own_domain, self._likelihood(rows), shares, rows)
         self.domain = outside(models, self.own_domain, shares)
         trust = max(self.model.trust, outside.blend.trust * covered.sum() / self.voted.sum())
         self.model = replace(self.model, outside=outside, trust=trust)
@@ -247,39 +250,48 @@ class _Fit:
         self, voters: _Voters | None, given: np.ndarray | None, relearning: int
     ) -> tuple[Blend, dict[str, float]]:
         """Set the domain vote for the annotators as they stand. Returns the last blend and each voter's weight."""
-        likelihood = self._likelihood()
-        scores = np.full(likelihood.shape, np.nan)
+        self.domain = self.own_domain = None  # with many classes, there is no room for the old one beside the new
         trust = 0.0
         weights = {}
         if voters:
             rows = self._telling(voters.readable)
-            self.blend = blend = fit_blend(voters.logits[:, rows], likelihood[rows], self.vote_shares, last=self.blend)
+            blend = fit_blend(voters.logits[:, rows], self._likelihood(rows), self.vote_shares, last=self.blend)
+            self.blend = blend
             if voters.ensemble and relearning:
-                # The weights stay those of the first logits, in which no task hears an echo of its own votes.
-                evidence = self.model.annotators.evidence(self.votes.own)
-                for turn in range(relearning):
-                    consensus = self.votes.with_gold(softmax(evidence + blend.scores(voters.logits)))
-                    voters.ensemble.relearn(consensus, blend.weights > 0, kernels_only=turn > 0)
-            scores = np.where(voters.readable[:, None], blend.scores(voters.logits), np.nan)
+                self._relearn(voters.ensemble, blend, relearning)
+            scores = blend.scores(voters.logits)
+            scores[~voters.readable] = np.nan
             trust = blend.trust
             weights = dict(zip(voters.names, blend.weights, strict=True))
+        else:
+            scores = np.full((self.votes.n_tasks, self.votes.n_classes), np.nan)
         if given is not None:
             covered = ~np.isnan(given[:, 0])
             ours = scores - row_sums(scores)[:, None] / self.votes.n_classes
             logits = np.array([as_logits(given), np.nan_to_num(ours)] if voters else [as_logits(given)])
             rows = self._telling(covered)
             equal = np.full(len(logits), 1 / len(logits))
-            blend = fit_blend(logits[:, rows], likelihood[rows], self.vote_shares, expected=equal)
+            blend = fit_blend(logits[:, rows], self._likelihood(rows), self.vote_shares, expected=equal)
             scores[covered] = blend.scores(logits[:, covered])
             strengths = blend.weights * logits[:, covered].std(axis=(1, 2))
             total = sum(weights.values()) or 1
             weights = {name: weight / total * strengths[-1] for name, weight in weights.items()}
             weights["your model"] = strengths[0]
             trust = max(trust, blend.trust * covered.mean())
-        self.domain = self.own_domain = softmax(scores)
+        self.domain = self.own_domain = softmax(scores, overwrite=True)
         shares = column_means(self.domain[voters.readable]) if voters else self.model.shares
         self.model = replace(self.model, trust=trust, shares=shares)
         return blend, weights
+
+    def _relearn(self, ensemble: VoterEnsemble, blend: Blend, turns: int) -> None:
+        """Teach the voters the consensus.
+
+        The weights stay those of the first logits, in which no task hears an echo of its own votes.
+        """
+        evidence = self.model.annotators.evidence(self.votes.own).astype(np.float32)
+        for turn in range(turns):
+            consensus = softmax(evidence + blend.scores(ensemble.logits).astype(np.float32))
+            ensemble.relearn(self.votes.with_gold(consensus), blend.weights > 0, kernels_only=turn > 0)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from label_studio_dav.consensus.classification.auto.blend import Blend
 from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER
 from label_studio_dav.consensus.classification.auto.outside import OutsideBlend
 from label_studio_dav.consensus.classification.auto.subtypes import Subtypes
-from label_studio_dav.consensus.core.array_ops import log, normalise, row_maxima, row_sums, softmax
+from label_studio_dav.consensus.core.array_ops import by_column, log, normalise, row_maxima, row_sums, softmax
 from label_studio_dav.consensus.core.priority import effective_votes
 from label_studio_dav.consensus.core.votes import Votes
 from label_studio_dav.consensus.voters.ensemble import as_logits
@@ -106,8 +106,8 @@ class AutoModel:
 
     def posterior(self, votes: Votes, domain: np.ndarray | None) -> np.ndarray:
         """Tasks by classes."""
-        scores = self.annotators.evidence(votes)
-        prior = self.prior(votes, domain)
+        scores = by_column(self.annotators.evidence(votes))
+        prior = by_column(self.prior(votes, domain))
         if self.subtypes:
             blind = votes.blind
             share = HYPER.subtype_share * (blind.per_task > 1)[:, None]
@@ -120,7 +120,7 @@ class AutoModel:
         scores += prior
         if domain is None or not self.trust:
             _hold_back_unvoted(scores, votes)
-        return softmax(scores)
+        return softmax(scores, overwrite=True)
 
     def deferring(self, posterior: np.ndarray, votes: Votes) -> np.ndarray:
         """The posterior, with each task's majority narrowly ahead unless another class leads it by `deference`.
@@ -128,8 +128,8 @@ class AutoModel:
         Where a lone vote and the content disagree either may be wrong, and only overlap or gold can say which.
         Overruling careful people costs far more than deferring to careless ones.
         """
-        assent = votes.by_task(votes.label == posterior.argmax(axis=1)[votes.task])
-        task = np.flatnonzero(2 * assent < votes.per_task)
+        close = posterior > (row_maxima(posterior) * np.exp(-max(self.deference)))[:, None]
+        task = np.flatnonzero(close.sum(axis=1) > 1)
         counts = votes.of_tasks(task).counts()
         label = counts.argmax(axis=1)
         theirs = posterior[task, label]
@@ -140,7 +140,7 @@ class AutoModel:
             return posterior
         kept = np.minimum(posterior[task[stands]], _NARROW_LEAD * theirs[stands, None])
         kept[np.arange(len(kept)), label[stands]] = theirs[stands]
-        posterior = posterior.copy()
+        posterior = posterior.copy(order="K")
         posterior[task[stands]] = normalise(kept)
         return posterior
 
@@ -167,8 +167,8 @@ class AutoModel:
 
 def _hold_back_unvoted(scores: np.ndarray, votes: Votes) -> None:
     """Votes alone are no ground for a class that nobody chose, however well it would explain their split."""
-    chosen = scores[votes.task, votes.label]
-    best = np.full(votes.n_tasks, -np.inf)
-    np.maximum.at(best, votes.task, chosen)
-    np.minimum(scores, np.where(votes.per_task > 0, best - HYPER.unvoted_gap, np.inf)[:, None], out=scores)
-    scores[votes.task, votes.label] = chosen
+    unvoted = np.ones_like(scores, bool)
+    unvoted[votes.task, votes.label] = False
+    best = row_maxima(np.where(unvoted, -np.inf, scores))
+    ceiling = np.where(votes.per_task > 0, best - HYPER.unvoted_gap, np.inf)
+    np.minimum(scores, ceiling[:, None], out=scores, where=unvoted)

@@ -34,7 +34,7 @@ class OutsideBlend:
         names = list(models)
         logits = _logits(names, models, domain, shares, rows)
         expected = np.array([1, *[0.5 / len(names)] * len(names)])
-        found = fit_blend(logits, likelihood[rows], shares, expected=expected)
+        found = fit_blend(logits, likelihood, shares, expected=expected)
         ours = min(found.weights[0], 1)  # the domain vote has had its weight, and a model can only take some of it
         weights = np.append(ours, HYPER.model_credit * found.weights[1:])
         return cls(names, Blend(weights, HYPER.model_credit * found.shift, found.trust))
