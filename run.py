@@ -80,6 +80,7 @@ def main(arguments: list[str]) -> None:
     if arguments[0] == "test":
         os.chdir(ROOT)
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the libraries
         become(PYTHON, "-m", "pytest", "-n", "3", "--dist", "loadfile", "--no-loadscope-reorder", *arguments[1:])
     become(PYTHON, "-m", "label_studio_dav", *arguments)
 
