@@ -4,22 +4,33 @@
 
 parts:     the model with one part taken out at a time.
 constants: for each crowd in turn, the constants that do best on the other crowds, scored on that one.
+           They are saved in left_out.json, in the current folder, for `quality.py --constants`.
 
 A crowd is scored from its votes alone at 1, 3 and all votes a task, and with its content, if it has any, at 1 and 3.
 Crowds of over 2,500 tasks are sampled.
 """
 
 import argparse
+import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
-from crowd_data import WITH_CONTENT, WITHOUT, accuracy, arrival, calibration_error, load, majority_accuracy, markdown
+from crowd_data import (
+    WITH_CONTENT,
+    WITHOUT,
+    accuracy,
+    arrival,
+    calibration_error,
+    load,
+    majority_accuracy,
+    markdown,
+    use_constants,
+)
 
 from label_studio_dav import aggregate
-from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER, Hyperparameters
+from label_studio_dav.consensus.classification.auto.hyperparameters import Hyperparameters
 from label_studio_dav.features import read_content
 
 CROWDS = WITH_CONTENT + WITHOUT
@@ -73,7 +84,7 @@ def cases(folder: Path) -> list[tuple]:
 
 def scores(data: Path, changes: dict[str, float], crowds: Iterable[str] = CROWDS) -> pd.DataFrame:
     """A row a case, with the constants changed."""
-    vars(HYPER).update(asdict(Hyperparameters(**changes)))
+    use_constants(changes)
     rows = []
     for name in crowds:
         for votes, content, truth, majority in cases(data / name):
@@ -110,10 +121,12 @@ def constants(data: Path) -> pd.DataFrame:
     for name, values in OTHER_VALUES.items():
         tried = {getattr(Hyperparameters(), name): shipped} | {value: scores(data, {name: value}) for value in values}
         gains[name] = pd.DataFrame({value: found.groupby("crowd")["gain"].sum() for value, found in tried.items()})
-    held_out = [
-        scores(data, {name: float(by_value.drop(crowd).sum().idxmax()) for name, by_value in gains.items()}, [crowd])
+    chosen = {
+        crowd: {name: float(by_value.drop(crowd).sum().idxmax()) for name, by_value in gains.items()}
         for crowd in CROWDS
-    ]
+    }
+    Path("left_out.json").write_text(json.dumps(chosen))
+    held_out = [scores(data, changes, [crowd]) for crowd, changes in chosen.items()]
     rows = {"As shipped": summary(shipped), "Chosen on the other crowds": summary(pd.concat(held_out))}
     return pd.DataFrame(rows).T.rename_axis("Constants")
 

@@ -1,9 +1,12 @@
 """Data sets for the benchmarks: a folder each, with labels.csv.gz, truth.csv.gz and tasks.csv.gz where it has them."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from label_studio_dav.consensus.classification.auto.hyperparameters import HYPER, Hyperparameters
 
 WITH_CONTENT = ["music_genre", "sentiment_polarity", "rte", "product", "medical_cause"]
 WITH_CONTENT += ["sentiment_popularity", "party_experts", "review_stars"]
@@ -17,6 +20,11 @@ def load(folder: Path) -> tuple[pd.DataFrame | None, ...]:
         raise SystemExit(f"There is no data set at {folder}.")
     files = (folder / f"{name}.csv.gz" for name in ("labels", "truth", "tasks"))
     return tuple(pd.read_csv(file, keep_default_na=False, na_values=[""]) if file.exists() else None for file in files)
+
+
+def use_constants(changes: dict[str, float]) -> None:
+    """From now on, the default model has its shipped constants but for these."""
+    vars(HYPER).update(asdict(Hyperparameters(**changes)))
 
 
 def accuracy(labels: pd.Series, truth: pd.DataFrame) -> float:

@@ -15,13 +15,25 @@ Needs the `dev` and `benchmarks` dependency groups.
 """
 
 import argparse
+import json
 import warnings
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from crowd_data import WITH_CONTENT, WITHOUT, accuracy, arrival, calibration_error, load, majority_accuracy, markdown
+from crowd_data import (
+    WITH_CONTENT,
+    WITHOUT,
+    accuracy,
+    arrival,
+    calibration_error,
+    load,
+    majority_accuracy,
+    markdown,
+    use_constants,
+)
 from scipy.special import digamma, softmax
 
 from label_studio_dav import aggregate
@@ -30,6 +42,15 @@ from label_studio_dav.features import Content, read_content
 
 TABLES = ["arrhythmia", "dermatology", "glass", "satimage", "segment", "vehicle", "vowel"]
 SEEDS = (0, 1)
+CONSTANTS: dict[str, dict[str, float]] = {}
+"""For each crowd, those of `--constants`."""
+
+
+def in_turn(crowds: list[str]) -> Iterator[str]:
+    for name in crowds:
+        use_constants(CONSTANTS.get(name, {}))
+        yield name
+    use_constants({})
 
 
 @cache
@@ -78,7 +99,7 @@ def from_votes(votes: pd.DataFrame) -> dict[str, pd.Series]:
 
 def content(data: Path) -> pd.DataFrame:
     rows = []
-    for name in WITH_CONTENT:
+    for name in in_turn(WITH_CONTENT):
         votes, truth, tasks = crowd(data / name)
         for cap, seed in [*((cap, seed) for cap in (1, 2, 3) for seed in SEEDS), (None, 0)]:
             kept = votes[arrival(votes, seed) < (cap or len(votes))]
@@ -93,7 +114,7 @@ def content(data: Path) -> pd.DataFrame:
 
 def votes_alone(data: Path) -> pd.DataFrame:
     rows = {}
-    for name in WITH_CONTENT + WITHOUT:
+    for name in in_turn(WITH_CONTENT + WITHOUT):
         votes, truth, _ = load(data / name)
         found = from_votes(votes) | {"`auto`": aggregate(votes).labels["label"]}
         rows[name] = {"majority": majority_accuracy(votes, truth)} | {m: accuracy(found[m], truth) for m in found}
@@ -102,7 +123,7 @@ def votes_alone(data: Path) -> pd.DataFrame:
 
 def confidence(data: Path) -> pd.DataFrame:
     rows = {}
-    for name in WITH_CONTENT:
+    for name in in_turn(WITH_CONTENT):
         votes, truth, tasks = crowd(data / name)
         votes = votes[arrival(votes, 0) < 3]
         rows[name] = {"Crowd-Kit: error": calibration_error(crowd_kit(votes), truth)}
@@ -122,7 +143,7 @@ def confidence(data: Path) -> pd.DataFrame:
 
 def priority(data: Path) -> pd.DataFrame:
     rows = []
-    for name in WITH_CONTENT:
+    for name in in_turn(WITH_CONTENT):
         votes, truth, tasks = crowd(data / name)
         for seed in SEEDS:
             place, recorded = arrival(votes, seed), votes.groupby("task").size()
@@ -156,7 +177,7 @@ def steered(votes: pd.DataFrame, tasks: Content | None, seed: int) -> tuple[Resu
 
 def finish(data: Path) -> pd.DataFrame:
     rows = []
-    for name in WITH_CONTENT:
+    for name in in_turn(WITH_CONTENT):
         votes, truth, tasks = crowd(data / name)
         for seed in SEEDS:
             three = votes[arrival(votes, seed) < 3]
@@ -179,7 +200,7 @@ def finish(data: Path) -> pd.DataFrame:
 
 def reviews(data: Path) -> pd.DataFrame:
     rows = {}
-    for name in WITH_CONTENT:
+    for name in in_turn(WITH_CONTENT):
         votes, truth, tasks = crowd(data / name)
         votes, gold, found = votes[arrival(votes, 0) < 3], truth[:0].assign(random=False), []
         for _ in range(5):
@@ -230,7 +251,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("checks", nargs="*", choices=[[], *checks], metavar="check")
+    parser.add_argument("--constants", type=Path, help="the left_out.json that `ablation.py DATA constants` saves")
     arguments = parser.parse_args()
+    if arguments.constants:
+        CONSTANTS.update(json.loads(arguments.constants.read_text()))
     warnings.simplefilter("ignore")
     for check in arguments.checks or checks:
         table = checks[check](arguments.data)
