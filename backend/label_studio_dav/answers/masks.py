@@ -1,6 +1,7 @@
 """Labelled areas of an image: `BrushLabels` and `PolygonLabels`, or `Brush` and `Polygon`."""
 
 from collections.abc import Mapping
+from operator import lt
 from typing import Any
 
 import numpy as np
@@ -191,11 +192,12 @@ def _segmentation(cell: Any) -> Any:
     if isinstance(cell, dict):
         height = int(cell["height"])
         width = int(cell["width"])
-        runs = np.asarray(cell["runs"], np.int64)
+        given = np.asarray(cell["runs"], np.int64)
+        runs = given.tolist()
         _check_size(height, width)
-        if runs.ndim != 1 or len(runs) % 2 or (np.diff(runs, prepend=-1, append=height * width + 1) <= 0).any():
+        if given.ndim != 1 or len(runs) % 2 or not all(map(lt, [-1, *runs], [*runs, height * width + 1])):
             raise InputError("`runs` must be rising pairs of positions within the image")
-        return {"height": height, "width": width, "runs": runs.tolist()} if len(runs) else None
+        return {"height": height, "width": width, "runs": runs} if runs else None
     points = np.array(cell, float) if isinstance(cell, list) else None
     if points is None or (points.size and (points.shape[1:] != (2,) or not np.isfinite(points).all())):
         raise InputError("it must be a boolean array, an object with `runs`, or a list of [x, y] points")

@@ -139,4 +139,4 @@ def look_up(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray, default: n
     distinct, group = np.unique(keys, return_inverse=True)
     place = np.searchsorted(distinct, wanted)
     sums = np.append(group_sum(group, values, len(distinct)), 0)
-    return np.where(np.isin(wanted, distinct), sums[place], default)
+    return np.where(place < np.searchsorted(distinct, wanted, side="right"), sums[place], default)

@@ -25,7 +25,9 @@ _ROUNDS = 10
 
 def runs_of(mask: np.ndarray) -> np.ndarray:
     """The runs of a boolean array."""
-    return np.flatnonzero(np.diff(mask.ravel(), prepend=False, append=False))
+    padded = np.zeros(mask.size + 2, bool)  # far quicker on small masks than padding by `np.diff`
+    padded[1:-1] = mask.ravel()
+    return (padded[1:] != padded[:-1]).nonzero()[0]
 
 
 def mask_of(runs: Sequence[int] | np.ndarray, height: int, width: int) -> np.ndarray:
@@ -37,8 +39,8 @@ def mask_of(runs: Sequence[int] | np.ndarray, height: int, width: int) -> np.nda
 def overlay(masks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Every position at which some mask changes, and masks by the stretches between them: which covers which."""
     edges = np.sort(np.concatenate(masks), kind="stable")
-    edges = edges[np.diff(edges, prepend=-1) > 0]
-    return edges, np.array([np.searchsorted(runs, edges[:-1], "right") & 1 for runs in masks], bool)
+    edges = np.concatenate([edges[:1], edges[1:][edges[1:] > edges[:-1]]])
+    return edges, np.array([runs.searchsorted(edges[:-1], "right") & 1 for runs in masks], bool)
 
 
 def join(edges: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -121,7 +123,7 @@ def paint(votes: Votes, marks: Marks, found: Objects, masks: list[np.ndarray]) -
         _, first, pattern = np.unique(key, return_index=True, return_inverse=True)
         edges.append(bounds)
         stretches.append(pattern + n_patterns)
-        areas.append(np.bincount(pattern, np.diff(bounds)) * (key[first] > 0))
+        areas.append(np.bincount(pattern, bounds[1:] - bounds[:-1]) * (key[first] > 0))
         covered.append(inside[:, first].T.ravel())
         n_patterns += len(first)
     owner = np.arange(len(task)).repeat(np.array([len(area) for area in areas[1:]], np.int64))
