@@ -25,7 +25,7 @@ from label_studio_dav.pipeline.context import Context
 from label_studio_dav.reports.status import project_status
 from label_studio_dav.settings import Environment, ProjectSettings
 from label_studio_dav.studio.config import parse_config
-from label_studio_dav.studio.results import CONSENSUS, PREFILL
+from label_studio_dav.studio.results import CONSENSUS, PREFILL, PREFILL_ONCE, WITHDRAWN, WITHHELD
 from label_studio_dav.web import metrics
 from label_studio_dav.web.api import PATH as API_PATH
 from label_studio_dav.web.app import create_app
@@ -35,10 +35,13 @@ from tools.status_fields import MEANINGS
 ROOT = Path(__file__).parents[1]
 PAGES = ("docs/reference.md", "docs/operations.md")
 VERSIONS = {
-    PREFILL: "The domain vote alone, on a task without votes. The only version that the labelling stream shows.",
-    f"{CONSENSUS}-settled": "The consensus, where it is sure enough.",
-    f"{CONSENSUS}-open": "The consensus, where there is too little evidence.",
-    f"{CONSENSUS}-disputed": "The consensus, where the evidence conflicts.",
+    PREFILL: "The model's answer, on a task without votes whose overlap is 1.",
+    PREFILL_ONCE: "The model's answer, on a task with a higher overlap. Only the first annotator sees it.",
+    WITHDRAWN: "Nothing. It replaces a prefill that must no longer be shown.",
+    WITHHELD: "Nothing. It replaces the consensus while a task is back in the queue, so that annotators cannot see it.",
+    f"{CONSENSUS}-settled": "The consensus, when the evidence is strong.",
+    f"{CONSENSUS}-open": "The consensus, when there is too little evidence.",
+    f"{CONSENSUS}-disputed": "The consensus, when the evidence conflicts.",
 }
 # Label Studio's controls. Which of them we merge is found by asking the answer kinds.
 CONTROLS = """Brush BrushLabels Choices DateTime Ellipse EllipseLabels HyperTextLabels KeyPoint KeyPointLabels Labels
@@ -161,7 +164,7 @@ def _commands() -> Iterator[str]:
             yield _table(("Argument", "Default", "Meaning"), own)
         if shared:
             names = _codes(row[0].strip("`").split()[0] for row in shared)
-            yield f"It also takes these, described above: {names}."
+            yield f"It also takes these arguments, described above: {names}."
         described.update(rows)
 
 

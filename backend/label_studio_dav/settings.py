@@ -23,7 +23,8 @@ class Environment(BaseSettings):
     )
     studio_link: str | None = Field(
         default=None,
-        description="Label Studio's address in a browser, for the console's links, if that is not `LABEL_STUDIO_URL`.",
+        description="Label Studio's address for links in the console. Set it if browsers cannot use "
+        "`LABEL_STUDIO_URL`.",
     )
     studio_token: SecretStr | None = Field(
         default=None, validation_alias="LABEL_STUDIO_API_KEY", description="A personal or legacy Label Studio token."
@@ -32,11 +33,14 @@ class Environment(BaseSettings):
         default_factory=lambda: Path.home() / ".label-studio-dav",
         description="Folder for the SQLite store. Default: `~/.label-studio-dav`.",
     )
-    database_url: SecretStr | None = Field(default=None, description="PostgreSQL URL, in place of the SQLite store.")
+    database_url: SecretStr | None = Field(default=None, description="PostgreSQL URL, to use instead of SQLite.")
     redis_url: SecretStr | None = Field(default=None, description="Redis URL. With it, jobs run in `worker` processes.")
     poll_seconds: float = Field(default=20, gt=0, description="How often to look for changes that no webhook reported.")
     full_read_seconds: float = Field(
-        default=3600, gt=0, description="How often to read every task again, but for at most a twentieth of the time."
+        default=3600,
+        gt=0,
+        description="How often to read every task again. Large projects wait longer, so that this takes at most 5% of "
+        "the time.",
     )
     text_model: str = Field(
         default="Xenova/all-MiniLM-L6-v2",
@@ -44,7 +48,8 @@ class Environment(BaseSettings):
     )
     image_model: str | None = Field(
         default=None,
-        description="Pretrained image encoder, in place of simple descriptors: a Hugging Face name or ONNX file.",
+        description="Pretrained image encoder: a Hugging Face name or an ONNX file. Without it, simple image "
+        "descriptors are used.",
     )
     media_allow: str = Field(
         default="", description="Private host names or networks that media may be fetched from, separated by commas."
@@ -52,8 +57,8 @@ class Environment(BaseSettings):
     llm_url: SecretStr | None = Field(
         default=None, description="An OpenAI-compatible endpoint for the LLM, such as `http://localhost:11434/v1`."
     )
-    llm_model: str | None = Field(default=None, description="The name of the model there.")
-    llm_api_key: SecretStr | None = Field(default=None, description="Its key, if it needs one.")
+    llm_model: str | None = Field(default=None, description="The model's name at that endpoint.")
+    llm_api_key: SecretStr | None = Field(default=None, description="The endpoint's API key, if it needs one.")
     llm_token_cap: int = Field(
         default=5_000_000,
         ge=0,
@@ -63,9 +68,9 @@ class Environment(BaseSettings):
     llm_price: float | None = Field(
         default=None, ge=0, description="The price of a million tokens, to show estimates and spending in money."
     )
-    llm_concurrency: int = Field(default=4, ge=1, le=64, description="Requests to the LLM at once, for each project.")
+    llm_concurrency: int = Field(default=4, ge=1, le=64, description="Parallel requests to the LLM, per project.")
     llm_reply_tokens: int = Field(
-        default=2000, ge=1, le=10**6, description="The longest reply of the LLM, its reasoning included."
+        default=2000, ge=1, le=10**6, description="The maximum tokens in one reply, including the LLM's reasoning."
     )
     llm_timeout_seconds: float = Field(default=120, gt=0, description="How long to wait for one reply.")
 
@@ -78,7 +83,8 @@ class ProjectSettings(BaseModel):
     alpha0: Annotated[float, Field(ge=0, le=1e6)] | Literal["auto"] = Field(
         "auto",
         title="α₀",
-        description="Weight of the model's vote, in votes. A number selects `dav`, and 0 is majority vote.",
+        description="How many annotators' votes the content model's vote is worth. A number selects the method `dav`, "
+        "and 0 gives majority vote.",
     )
     method: str = Field("auto", title="Method", description="How votes are merged, for every control.")
     methods: dict[str, str] = Field(
@@ -87,16 +93,15 @@ class ProjectSettings(BaseModel):
     leave_out: list[str] = Field(
         [],
         title="Controls to leave out",
-        description="Their results get no consensus, and keep no task from being settled. Relations go by `relation`.",
+        description="These controls get no consensus, and do not stop a task from being settled. To leave out "
+        "relations, write `relation`.",
     )
     renamed_controls: dict[str, str] = Field(
         {},
         title="Renamed controls",
-        description='Old names in annotations, with the control that each means now, such as `{"tone": "sentiment"}`.',
+        description='Maps old control names in annotations to current ones, such as `{"tone": "sentiment"}`.',
     )
-    voter: str = Field(
-        "auto", title="Kind of model", description="The model of the content that casts the domain vote."
-    )
+    voter: str = Field("auto", title="Kind of model", description="Which kind of content model to train.")
     fields: list[str] | None = Field(
         None,
         title="Content fields",
@@ -105,17 +110,17 @@ class ProjectSettings(BaseModel):
     model_version: str | Annotated[list[str], Field(max_length=16)] | None = Field(
         None,
         title="Your own models",
-        description="A version of the project's predictions that votes and prefills, with the weight that it earns. "
-        'For several, a list such as `["detector", "gpt"]`.',
+        description="The version of your own model's predictions in the project. The model then votes and prefills, "
+        'and its weight is learned. For several models, give a list such as `["detector", "gpt"]`.',
     )
     ground_truth: Literal["ignore", "marked", "all"] = Field(
         "ignore",
         title="Ground-truth flags",
-        description="Which flagged annotations are gold: none, those `marked` in Label Studio, or `all`, "
-        "including imported ones, which Label Studio flags by itself.",
+        description="Which annotations with a ground-truth flag count as gold: none, those that a person `marked`, or "
+        "`all`. `all` includes imported annotations, which Label Studio flags automatically.",
     )
     target_accuracy: float = Field(
-        0.95, gt=0, lt=1, title="Target accuracy", description="How accurate the settled labels are, taken together."
+        0.95, gt=0, lt=1, title="Target accuracy", description="The share of the settled labels that must be right."
     )
     confidence_floor: float = Field(
         0.8, ge=0, lt=1, title="Confidence floor", description="No label is settled below this confidence."
@@ -125,28 +130,30 @@ class ProjectSettings(BaseModel):
         ge=0,
         le=10_000,
         title="Audit size",
-        description="Tasks that are drawn for the audit as the work goes, but at most a fifth of the project.",
+        description="How many tasks are drawn for the audit during labelling. At most a fifth of the project is drawn.",
     )
     audit_tolerance: dict[str, Annotated[float, Field(ge=0)]] = Field(
         {},
         title="Audit tolerance",
-        description='By control, how far a right answer may lie from the expert\'s, such as `{"weight": 0.5}`: in its '
-        "units for a number, and else as a share of its words, labels or regions.",
+        description="How far an answer may differ from the expert's and still be right, per control, such as "
+        '`{"weight": 0.5}`. For a number, use its units. For other answers, give a share of the words, labels or '
+        "regions.",
     )
-    prefill: bool = Field(True, title="Prefill", description="Offer the model's answer on tasks that have no votes.")
+    prefill: bool = Field(True, title="Prefill", description="Fill in the model's answer on tasks that have no votes.")
     prefill_confidence: float = Field(
         0.8,
         ge=0,
         le=1,
         title="Prefill confidence",
-        description="An answer that the model is less sure of is not offered.",
+        description="A task is prefilled only if the model is at least this sure.",
     )
     blind_share: float = Field(
         0.2,
         ge=0,
         le=1,
         title="Blind share",
-        description="The share of tasks, drawn at random, that is never prefilled, to keep the model honest.",
+        description="The share of tasks, chosen at random, that are never prefilled. Their votes give a fair test of "
+        "the model.",
     )
     budget: Literal["advise", "steer"] = Field(
         "advise",
@@ -158,39 +165,51 @@ class ProjectSettings(BaseModel):
         ge=0,
         le=10_000,
         title="Cost of a wrong label",
-        description="In votes. A task gets another vote while that many such votes would put one label right.",
+        description="How many votes you would pay to fix one wrong label. A higher number asks for more votes.",
     )
-    min_votes: int = Field(1, ge=1, le=100, title="Fewest votes", description="Under `steer`, the least a task gets.")
-    max_votes: int = Field(5, ge=1, le=100, title="Most votes", description="Under `steer`, the most a task gets.")
+    min_votes: int = Field(
+        1, ge=1, le=100, title="Fewest votes", description="With steering, the minimum number of votes per task."
+    )
+    max_votes: int = Field(
+        5, ge=1, le=100, title="Most votes", description="With steering, the maximum number of votes per task."
+    )
     on_disagreement: Literal["vote", "review"] = Field(
         "vote",
         title="When two disagree",
-        description="`vote` asks another annotator while that is worth it. `review` asks the expert at once.",
+        description="`vote` asks another annotator, if that is worth the cost. `review` sends the task straight to "
+        "Review.",
     )
     known_tasks: int = Field(
         10,
         ge=0,
         le=100,
         title="Known tasks",
-        description="Under `steer`, how many reviewed tasks each person gets, to measure them. A few more follow.",
+        description="With steering, how many reviewed tasks each annotator gets as a test. A few more follow later.",
     )
     total_votes: int | None = Field(
         None,
         ge=0,
         title="Total budget",
-        description="Under `steer`, the annotations that the whole project may take. By default, what "
-        "its fixed overlap would.",
+        description="With steering, the maximum number of annotations in the whole project. By default, as many as "
+        "its fixed overlap would need.",
     )
     close_on_model: bool = Field(
         False,
         title="Close on the model's vote",
-        description="Under `steer`, close tasks that nobody has voted on, for as long as the audit backs it.",
+        description="With steering, close tasks on the model's answer alone. This works only while the audit proves "
+        "that the model is accurate enough.",
     )
     price_per_vote: float | None = Field(
-        None, ge=0, title="Price per vote", description="Puts the ledger in money, in any currency."
+        None,
+        ge=0,
+        title="Price per vote",
+        description="Set this to see costs and savings in money. Any currency works.",
     )
     price_per_review: float | None = Field(
-        None, ge=0, title="Price per review", description="Of an expert's answer. By default, that of a vote."
+        None,
+        ge=0,
+        title="Price per review",
+        description="The price of an expert's answer. By default, the same as a vote.",
     )
 
     def vote_cap(self, tasks: int, fixed_overlap: int) -> int:

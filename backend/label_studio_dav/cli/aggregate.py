@@ -36,10 +36,12 @@ def aggregate(
             help=".csv, .tsv, .xlsx, .jsonl, .parquet, or .json to import into Label Studio. `-` prints CSV.",
         ),
     ],
-    tasks: Annotated[Path | None, typer.Option(metavar="FILE", help="A row a task, with its content.")] = None,
+    tasks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table with one row per task, holding its content.")
+    ] = None,
     gold: Annotated[Path | None, typer.Option(metavar="FILE", help="Right answers for a random sample.")] = None,
     domain_votes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own model's probabilities, a column a class.")
+        Path | None, typer.Option(metavar="FILE", help="Your own model's probabilities, one column per class.")
     ] = None,
     models: Annotated[
         Path | None,
@@ -50,26 +52,37 @@ def aggregate(
         Path | None, typer.Option(metavar="FILE", help="For --llm: what you would tell an annotator.")
     ] = None,
     estimate: Annotated[
-        bool, typer.Option("--estimate", help="For --llm: say what would be sent and spent, and stop.")
+        bool, typer.Option("--estimate", help="For --llm: show the estimated cost, and send nothing.")
     ] = False,
     method: Annotated[str, typer.Option(metavar="NAME", help="Such as auto, dav, majority or dawid_skene.")] = "auto",
-    alpha0: Annotated[str, typer.Option(metavar="VOTES", help="The weight of the domain vote, or auto.")] = "auto",
+    alpha0: Annotated[
+        str, typer.Option(metavar="VOTES", help="How many votes the content model's vote is worth, or auto.")
+    ] = "auto",
     voter: Annotated[
         str,
-        typer.Option(metavar="NAME", help="auto, knn, logistic, forest, or a scikit-learn classifier: 'SVC(C=3)'."),
+        typer.Option(
+            metavar="NAME",
+            help="The content model: auto, knn, logistic, forest, or a scikit-learn classifier such as 'SVC(C=3)'.",
+        ),
     ] = "auto",
     target_accuracy: Annotated[
-        float, typer.Option(metavar="SHARE", help="How accurate the settled labels must be, taken together.")
+        float, typer.Option(metavar="SHARE", help="The share of the settled labels that must be right.")
     ] = 0.95,
     error_cost: Annotated[
-        float, typer.Option(metavar="VOTES", help="What one wrong label costs. More asks for more votes in `next`.")
+        float,
+        typer.Option(
+            metavar="VOTES",
+            help="How many votes you would pay to fix one wrong label. A higher number asks for more votes in the "
+            "column `next`.",
+        ),
     ] = 18,
     with_data: Annotated[
         bool | None,
-        typer.Option("--with-data/--without-data", help="Write the tasks' data too. Exports do by default."),
+        typer.Option("--with-data/--without-data", help="Also write the tasks' data. This is the default for exports."),
     ] = None,
     save: Annotated[
-        list[str] | None, typer.Option(metavar="TABLE=FILE", help=f"Also write one of: {', '.join(_DETAILS)}.")
+        list[str] | None,
+        typer.Option(metavar="TABLE=FILE", help=f"Also write one of these tables: {', '.join(_DETAILS)}."),
     ] = None,
     cache: Annotated[
         bool, typer.Option("--cache", help="Keep embeddings and descriptors in the store, for the next run.")
@@ -77,7 +90,7 @@ def aggregate(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show only notes and errors.")] = False,
     options: ReadOptions,
 ) -> None:
-    """Merge the votes in files into one label a task."""
+    """Merge the votes in files into one label per task."""
     from label_studio_dav import aggregation, files
     from label_studio_dav.cli.classifiers import named_classifier
     from label_studio_dav.cli.progress import show_progress

@@ -15,10 +15,11 @@ def export(
     project: Project,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=_FORMATS)],
     status: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Only these of: settled, open, disputed.")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Export only tasks with these statuses: settled, open, disputed."),
     ] = None,
 ) -> None:
-    """Write one row a task: its data, label, confidence, class probabilities, votes, status and source."""
+    """Write one row per task: its data, label, confidence, class probabilities, votes, status and source."""
     from label_studio_dav.cli.progress import show_progress
     from label_studio_dav.files import check_output
     from label_studio_dav.pipeline.context import Context

@@ -26,16 +26,20 @@ def _read_options(
     config: Annotated[Path | None, _option("The project's labelling config, as XML.", "FILE")] = None,
     control: Annotated[str | None, _option("The control, or the column, that holds the answers.", "NAME")] = None,
     annotator: Annotated[str | None, _option("The column that names the annotator.", "NAME")] = None,
-    annotators: Annotated[str | None, _option("The columns of a table with one an annotator.", "A,B")] = None,
+    annotators: Annotated[str | None, _option("The annotators' columns, if each has their own.", "A,B")] = None,
     fields: Annotated[str | None, _option("The columns or data fields that are content, or `none`.", "A,B")] = None,
-    classes: Annotated[str | None, _option("Every allowed label, where some have no vote.", "A,B")] = None,
-    missing: Annotated[list[str] | None, _option("A way in which the files write no vote.", "TEXT")] = None,
+    classes: Annotated[str | None, _option("All allowed labels. Use it if some have no votes.", "A,B")] = None,
+    missing: Annotated[list[str] | None, _option("A cell value that means no vote.", "TEXT")] = None,
     blank: Annotated[str | None, _option("The answer that an empty cell stands for.", "TEXT")] = None,
     repeats: Annotated[
-        str | None, _option("Whether repeated answers are corrections, or other people's.", "last|separate")
+        str | None,
+        _option(
+            "If someone answers a task twice: keep the last answer, or count them as separate people.", "last|separate"
+        ),
     ] = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="Take labels as they are spelled.", rich_help_panel="Reading the files")
+        bool,
+        typer.Option("--exact", help="Keep different spellings of a label apart.", rich_help_panel="Reading the files"),
     ] = False,
     ground_truth: Annotated[
         str, _option("Which ground-truth flags of an export are gold.", "ignore|marked|all")

@@ -7,8 +7,8 @@ import typer
 
 from label_studio_dav.cli.projects import Project
 
-_KEY = "The field of the task data, and the column, that identifies a task. By default its id, in a column `task`."
-_RANDOM = "The tasks were drawn at random from all of the project's, so that they count as the audit."
+_KEY = "The data field that identifies a task, and the file's column for it. By default, task ids in a column `task`."
+_RANDOM = "Count the file as the audit. Use it only if its tasks were drawn at random from the whole project."
 
 
 def gold(
@@ -20,7 +20,7 @@ def gold(
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     encoding: Annotated[str, typer.Option(metavar="NAME", help="The encoding of a CSV or TSV file.")] = "utf-8",
 ) -> None:
-    """Load an expert's answers as decisions: all of them, or none if any row cannot be used."""
+    """Load an expert's answers as decisions. If any row cannot be used, nothing is loaded."""
     from label_studio_dav.admin.gold import load_gold
     from label_studio_dav.files import ReadOptions
     from label_studio_dav.pipeline.context import Context

@@ -13,7 +13,9 @@ AnyProject = Annotated[
 ]
 _SET = typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as alpha0=2. NAME= restores its default.")
 _URL = typer.Option(metavar="URL", help="Where Label Studio can reach `serve`, such as http://localhost:9090.")
-_OVERLAP = typer.Option(metavar="PEOPLE", help="Have so many people label each task. `disconnect` puts it back.")
+_OVERLAP = typer.Option(
+    metavar="PEOPLE", help="How many people label each task. `disconnect` restores the old overlap."
+)
 
 
 def connect(
@@ -59,10 +61,10 @@ def configure(
 def disconnect(
     project: Project,
     keep_predictions: Annotated[
-        bool, typer.Option("--keep-predictions", help="Leave our predictions in place.")
+        bool, typer.Option("--keep-predictions", help="Leave the backend's predictions in Label Studio.")
     ] = False,
 ) -> None:
-    """Undo what we changed in a project. Annotations are untouched, and review decisions and settings are kept."""
+    """Undo the backend's changes to a project. Annotations, review decisions and settings are kept."""
     from label_studio_dav.cli.progress import show_progress
     from label_studio_dav.jobs.runner import run_and_wait
     from label_studio_dav.pipeline.context import Context

@@ -8,7 +8,7 @@ import typer
 from label_studio_dav.cli.projects import Project
 from label_studio_dav.errors import InputError
 
-_REQUIRE = "Exit with 1 unless the audit proves this share of all tasks right, such as 0.95."
+_REQUIRE = "Exit with 1 unless the audit proves that this share of all tasks is right, such as 0.95."
 
 
 def report(
@@ -16,7 +16,7 @@ def report(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=".html or .json. `-` prints JSON.")],
     require: Annotated[float | None, typer.Option(metavar="SHARE", help=_REQUIRE)] = None,
 ) -> None:
-    """Write the delivery report: how accurate the export is, what backs that, and what it cost."""
+    """Write the delivery report: how accurate the labels are, the evidence for that, and the cost."""
     from label_studio_dav.cli.progress import show_progress
     from label_studio_dav.files.output import check_path, replace_file
     from label_studio_dav.pipeline.context import Context
@@ -60,7 +60,9 @@ def report(
 
 
 def api_token(
-    renew: Annotated[bool, typer.Option("--renew", help="Replace it. The old one stops working at once.")] = False,
+    renew: Annotated[
+        bool, typer.Option("--renew", help="Replace the token. The old one stops working at once.")
+    ] = False,
 ) -> None:
     """Show the token of the read-only HTTP API."""
     from label_studio_dav.pipeline.context import Context

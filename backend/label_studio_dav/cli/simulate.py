@@ -14,31 +14,44 @@ _OPTIMISTIC = "Real annotators make the same mistakes on hard tasks, so expect l
 
 def simulate(
     table: Annotated[
-        Path | None, typer.Argument(help="A row a task, with its right answer. Without it, accuracy is calculated.")
+        Path | None,
+        typer.Argument(help="One row per task, with its right answer. Without a table, accuracy is calculated."),
     ] = None,
     reliability: Annotated[float, typer.Option(metavar="SHARE", help="How often an annotator is right.")] = 0.7,
-    overlap: Annotated[int, typer.Option(metavar="N", help="The most votes a task.")] = 6,
+    overlap: Annotated[int, typer.Option(metavar="N", help="The maximum votes per task.")] = 6,
     shared: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="With a table: votes that repeat a first impression; by default 0.4."),
+        typer.Option(
+            metavar="SHARE",
+            help="With a table: the share of votes that repeat one common first impression, so that annotators share "
+            "mistakes. By default 0.4.",
+        ),
     ] = None,
-    alpha0: Annotated[float, typer.Option(metavar="VOTES", help="The weight of the domain vote in `dav`.")] = 1,
+    alpha0: Annotated[
+        float, typer.Option(metavar="VOTES", help="How many votes the content model is worth in `dav`.")
+    ] = 1,
     domain_accuracy: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="No table: how often the domain voter is right.")
+        float | None, typer.Option(metavar="SHARE", help="Without a table: how often the content model is right.")
     ] = None,
     classes: Annotated[
-        int | None, typer.Option(max=1000, metavar="N", help="No table: how many; by default 2.")
+        int | None, typer.Option(max=1000, metavar="N", help="Without a table: the number of classes. By default 2.")
     ] = None,
     label: Annotated[str | None, typer.Option(metavar="NAME", help="The column of right answers.")] = None,
     key: Annotated[str | None, typer.Option(metavar="NAME", help="The column that identifies a task.")] = None,
     fields: Annotated[str | None, typer.Option(metavar="A,B", help="The columns that are content, or `none`.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     encoding: Annotated[str, typer.Option(metavar="NAME", help="The encoding of a CSV or TSV file.")] = "utf-8",
-    drop: Annotated[float, typer.Option(metavar="SHARE", help="Configuration B: tasks that get no vote.")] = 0,
+    drop: Annotated[
+        float,
+        typer.Option(metavar="SHARE", help="The share of tasks that get no vote (the DAV paper's configuration B)."),
+    ] = 0,
     concentration: Annotated[
-        float | None, typer.Option(metavar="C", help="Configuration C: lose half the votes, unevenly if C is small.")
+        float | None,
+        typer.Option(
+            metavar="C", help="Drop half the votes, unevenly if C is small (the DAV paper's configuration C)."
+        ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="For another draw of votes.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Change it to get other random votes.")] = 0,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="Write votes.csv, tasks.csv and truth.csv.")
     ] = None,

@@ -7,15 +7,17 @@ import typer
 
 from label_studio_dav.cli.foreground import bypass_proxy, cleaning_up
 
-_PUBLIC = "The address of a proxy through which your team reaches Label Studio. An empty one forgets it."
+_PUBLIC = "The address of a proxy through which your team reaches Label Studio. An empty value removes it."
 _PRIVATE = "Let Label Studio call other machines of your private network, such as a model or a file store."
 
 
 def start(
     studio_port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Label Studio's port; 8080 at first.")
+        int | None, typer.Option(min=1, max=65535, help="Label Studio's port. The first default is 8080.")
     ] = None,
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="The console's port; 9090 at first.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="The console's port. The first default is 9090.")
+    ] = None,
     public_url: Annotated[str | None, typer.Option(metavar="URL", help=_PUBLIC)] = None,
     allow_private: Annotated[bool | None, typer.Option("--allow-private/--block-private", help=_PRIVATE)] = None,
     new_password: Annotated[bool, typer.Option("--new-password", help="Replace the console's password.")] = False,

@@ -15,7 +15,7 @@ from label_studio_dav.plurals import count, figure, lower_bound, percent
 def status(
     project: AnyProject = None, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 ) -> None:
-    """Show each project's health, next step, counts, audit and ledger. It reads only our store."""
+    """Show each project's health, next step, counts, audit and ledger. It reads only the backend's store."""
     from label_studio_dav.pipeline.context import Context
     from label_studio_dav.reports.status import project_status
 

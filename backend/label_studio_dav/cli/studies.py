@@ -20,11 +20,17 @@ _Source = Annotated[
     list[Path],
     typer.Argument(metavar="PROJECT_ID | VOTES...", help="A connected project, or files of votes as for `aggregate`."),
 ]
-_Tasks = Annotated[Path | None, typer.Option(metavar="FILE", help="A row a task, with its content.")]
-_Gold = Annotated[Path | None, typer.Option(metavar="FILE", help="Right answers to score on. No method sees them.")]
-_Model = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own model's probabilities, a column a class.")]
-_Alpha0 = Annotated[float | None, typer.Option(metavar="VOTES", help="The weight of the domain vote in `dav`.")]
-_Voter = Annotated[str | None, typer.Option(metavar="NAME", help="The domain voter, as for `aggregate`.")]
+_Tasks = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table with one row per task, holding its content.")
+]
+_Gold = Annotated[Path | None, typer.Option(metavar="FILE", help="Right answers, used only to score the methods.")]
+_Model = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Your own model's probabilities, one column per class.")
+]
+_Alpha0 = Annotated[
+    float | None, typer.Option(metavar="VOTES", help="How many votes the content model is worth in `dav`.")
+]
+_Voter = Annotated[str | None, typer.Option(metavar="NAME", help="The content model, as for `aggregate`.")]
 _Limit = Annotated[int, typer.Option(min=10, metavar="N", help="Use a sample if there are more tasks than this.")]
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -36,7 +42,9 @@ def replay(
     tasks: _Tasks = None,
     gold: _Gold = None,
     domain_votes: _Model = None,
-    method: Annotated[str | None, typer.Option(metavar="NAME", help="By default the project's, or auto.")] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The merging method. By default the project's, or auto.")
+    ] = None,
     alpha0: _Alpha0 = None,
     voter: _Voter = None,
     chart: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the chart.")] = Path("replay.svg"),
@@ -44,7 +52,7 @@ def replay(
     as_json: _Json = False,
     options: ReadOptions,
 ) -> None:
-    """Show accuracy against votes spent on your own history."""
+    """Show how accuracy grows with more votes, using your own past annotations."""
     from label_studio_dav.cli.progress import show_progress
     from label_studio_dav.studies.chart import replay_chart
     from label_studio_dav.studies.replay import replay as run
@@ -75,14 +83,16 @@ def compare(
     tasks: _Tasks = None,
     gold: _Gold = None,
     domain_votes: _Model = None,
-    methods: Annotated[str | None, typer.Option(metavar="A,B", help="Only these, beside the one in use.")] = None,
+    methods: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Compare only these methods and the one in use.")
+    ] = None,
     alpha0: _Alpha0 = None,
     voter: _Voter = None,
     max_tasks: _Limit = 20_000,
     as_json: _Json = False,
     options: ReadOptions,
 ) -> None:
-    """Run every method on your own votes, and rank them on gold."""
+    """Run every method on your own votes, and rank the methods by how well they match gold."""
     from label_studio_dav.cli.progress import show_progress
     from label_studio_dav.studies.compare import compare as run
 

@@ -53,7 +53,7 @@ def mount_api(app: Flask, context: Context) -> None:
 
     @api.get(f"{PROJECT}/labels")
     def labels(project: int) -> ResponseReturnValue:
-        """A page of the export's rows, by `status`, `after` and `limit`."""
+        """One page of the export's rows. It takes the parameters `status`, `after` and `limit`."""
         statuses = checked_statuses(request.args.getlist("status"))
         after = _number("after", -1, 0, 2**62)
         limit = _number("limit", PAGE_ROWS, 1, MAX_PAGE_ROWS)
@@ -62,7 +62,7 @@ def mount_api(app: Flask, context: Context) -> None:
 
     @api.get(f"{PROJECT}/report")
     def report(project: int) -> ResponseReturnValue:
-        """The delivery report, as JSON or with `format=html` as a page. 503 while a worker makes it."""
+        """The delivery report as JSON, or as a page with `format=html`. Returns 503 until it is ready."""
         format = request.args.get("format", "json")
         if format not in REPORT_FORMATS:
             raise InputError(f"`format` must be one of: {', '.join(REPORT_FORMATS)}.")

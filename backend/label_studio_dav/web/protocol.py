@@ -42,7 +42,7 @@ def protocol(backend: Backend) -> Blueprint:
 
     @routes.post("/webhook")
     def webhook() -> ResponseReturnValue:
-        """A hint that a project has changed, or its Start Training button."""
+        """Tells the backend that a project has changed, or that someone pressed Start Training."""
         body = {} if (request.content_length or 0) > LARGEST_PARSED_WEBHOOK else _body()
         backend.event(body.get("action"), body.get("project"))
         return {"status": "queued"}

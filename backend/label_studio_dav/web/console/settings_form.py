@@ -37,13 +37,15 @@ _WORDS = {
 }
 _ABOUT = {
     "budget": "Steering closes a task once its label is settled, and sends a doubtful one to another person.",
-    "on_disagreement": "Another annotator is asked only while that is worth it. The expert answers under Review.",
+    "on_disagreement": "Another annotator is asked only if that is worth the cost. The expert answers under Review.",
     "methods": "Exceptions to the method above.",
-    "model_version": "Other models with predictions here. Each votes and prefills, with the weight that it earns.",
-    "audit_tolerance": "How far a right answer may lie from the expert's: in its units for a number, and else as a "
-    "share of its words, labels or regions, from 0 to 1.",
-    "ground_truth": "Which flagged annotations are gold. Label Studio flags imported ones by itself.",
-    "renamed_controls": "An old name in annotations, and the control that it means now.",
+    "model_version": "Other models that have predictions in this project. Each votes and prefills, and its weight is "
+    "learned.",
+    "audit_tolerance": "How far an answer may differ from the expert's and still be right. For a number, use its "
+    "units. For other answers, give a share of the words, labels or regions, from 0 to 1.",
+    "ground_truth": "Which annotations with a ground-truth flag count as gold. Label Studio flags imported "
+    "annotations automatically.",
+    "renamed_controls": "A control's old name in annotations, and its current name.",
 }
 """In place of the descriptions that show how to write a value in JSON."""
 _SCHEMA = ProjectSettings.model_json_schema()["properties"]
@@ -65,7 +67,7 @@ class Input:
     @property
     def description(self) -> str:
         """What it does."""
-        return _ABOUT.get(self.name) or _SCHEMA[self.name]["description"].replace("Under `steer`", "With steering")
+        return _ABOUT.get(self.name) or _SCHEMA[self.name]["description"]
 
     def entries(self, value: Any) -> list[str]:
         """A value as the form holds it."""
