@@ -198,7 +198,7 @@ def test_a_disconnect_that_meets_an_outage_goes_on_by_itself(rig, clock):
     rig.api.fault = lambda method, path, forward: httpx.Response(503, json={}) if "views" in path else forward()
     assert "503" in rig.disconnect()
     status = rig.run_due()
-    assert (status["activity"], "goes on by itself" in status["error"]) == ("failing", True)
+    assert (status["activity"], "continues once this is solved" in status["error"]) == ("failing", True)
     rig.api.fault = None
     clock.advance(20)
     status = rig.run_due()

@@ -122,7 +122,7 @@ def test_from_start_to_delivery(site, studio_python, terminal, page):
                 page.keyboard.press(str(1 + PETS.index(truth[int(found[1])])))
         page.goto(overview)
 
-    next_step(page, "Decide what votes cannot")
+    next_step(page, "Decide the disputed tasks")
     press(page, "Decide them", "link")
     review()
     next_step(page, "Audit a random sample")

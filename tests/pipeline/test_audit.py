@@ -79,7 +79,7 @@ def test_tasks_close_on_the_domain_vote_only_while_the_audit_backs_it(context):
     tasks[200:] = [each | {"annotations": []} for each in tasks[200:]]
     with fitted(context, tasks, budget="steer", close_on_model=True) as run:
         assert closed() == set()
-        assert "audit does not back it" in project_status(run.stored)["warnings"][-1]
+        assert "audit has not proved its accuracy" in project_status(run.stored)["warnings"][-1]
         review(run, truth, draw(run.stored, run.state, 120))
         unseen = closed() - set(run.stored.reviews.decisions())
         assert len(unseen) > 25

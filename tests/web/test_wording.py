@@ -80,7 +80,7 @@ def test_the_overview_the_audit_tab_and_the_report_advise_the_same_top_up(tmp_pa
         run.save()
     console.work(refit=True)
     overview = console.ready("/")
-    assert "Top the audit up" in words(overview)
+    assert "Add more tasks to the audit" in words(overview)
     console.post("/report")
     console.work()
     (advised,) = re.findall(r"udit (?:about )?(\d+) more tasks", words(console.get("/export")))

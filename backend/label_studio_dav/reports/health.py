@@ -32,7 +32,7 @@ def condition(stored: ProjectStore, state: State, behind: bool) -> ProjectCondit
     if not (state.connected or state.detached or job.pending):
         return ProjectCondition("disconnected")
     if obstacle := _obstacle(stored, job):
-        resumes = "Disconnecting is held up, and goes on by itself once this is solved. " if leaving.pending else ""
+        resumes = "Disconnecting is paused, and continues once this is solved. " if leaving.pending else ""
         return ProjectCondition("failing", error=resumes + obstacle)
     if leaving.pending:
         return ProjectCondition("disconnecting", leaving.progress)

@@ -65,10 +65,10 @@ def _advice(own: Forecast, target: float, is_backed: bool) -> str:
     """Whether the votes that are worth buying will reach the target, and what would. Blank where nothing backs that."""
     goal = percent(target, 1).replace(".0%", "%")
     if own.reaches_target:
-        return f"Going by the audit, that should reach {goal}." if own.audited and is_backed else ""
-    remedy = f"Reviewing about {count(own.reviews, 'task')} would"
+        return f"According to the audit, that should reach {goal}." if own.audited and is_backed else ""
+    remedy = f"Reviewing about {count(own.reviews, 'task')} would reach it"
     if own.enough_error_cost is not None:
-        remedy += f", and so would the further votes of `error_cost={own.enough_error_cost:g}`"
+        remedy += f", and so would asking for more votes with `error_cost={own.enough_error_cost:g}`"
     return f"{'These votes' if own.enough_error_cost else 'Votes alone'} are unlikely to reach {goal}. {remedy}."
 
 

@@ -98,7 +98,9 @@ def next_step(progress: Progress) -> NextStep:
 
 def _steps(now: Progress) -> Iterator[NextStep]:
     if now.failing:
-        yield NextStep("repair", None, "Fix what has stopped the consensus", "The labels stand still until then.")
+        yield NextStep(
+            "repair", None, "Fix the error that stopped the consensus", "The labels are not updated until then."
+        )
     if now.updating:
         yield _WAIT
     yield from _setting_up(now)
@@ -115,12 +117,12 @@ def _setting_up(now: Progress) -> Iterator[NextStep]:
         reason = "The project has no question yet whose answers can be merged."
         yield NextStep("interface", "Set up", "Set up the labelling interface", reason)
     if not now.tasks:
-        reason = "The project has none yet. They appear here within seconds."
+        reason = "The project has no tasks yet. They appear here a few seconds after you import them."
         yield NextStep("import", "Set up", "Import your tasks", reason)
     if now.overlap == 1 and not (now.steering or now.shared or now.proved):
         reason = (
-            "Each task goes to one person, so mistakes go unseen. Steering asks another person only where a label is "
-            "in doubt. A fixed overlap asks the same number on every task."
+            "Each task goes to one person, so nobody catches their mistakes. Steering asks another person only where "
+            "a label is in doubt. A fixed overlap asks the same number of people on every task."
         )
         yield NextStep("overlap", "Set up", "Get second opinions", reason, "overlap")
     if not now.annotations and now.accuracy is None:
@@ -151,7 +153,7 @@ def _labelling(now: Progress) -> Iterator[NextStep]:
     if now.shared and not now.steering and now.overlap > 1 and now.saving >= WORTH_STEERING:
         reason = f"It should save about {percent(now.saving)} of the votes, by closing tasks that are settled."
         yield NextStep("steer", "Label", "Turn on steering", reason, "steer")
-    reason = f"The queue holds {count(now.queued, 'task')}, and nothing needs you for now."
+    reason = f"The queue holds {count(now.queued, 'task')}, and you have nothing to do for now."
     yield NextStep("label", "Label", "Let the team label", reason, f"label {now.annotations}")
 
 
@@ -164,15 +166,17 @@ def _reviewing(now: Progress) -> Iterator[NextStep]:
         reason = (
             f"The votes do not settle {count(now.to_decide, 'task')}. You see each vote, and your decision is final."
         )
-        yield NextStep("decide", "Review", "Decide what votes cannot", reason, "decide")
+        yield NextStep("decide", "Review", "Decide the disputed tasks", reason, "decide")
     target = _plain(now.target)
     if now.accuracy is None:
-        reason = "Votes show agreement. Only a random sample that you check shows how accurate the labels are."
+        reason = (
+            "Annotators can agree and still be wrong. Check a random sample to measure how accurate the labels are."
+        )
         yield NextStep("draw", "Review", "Audit a random sample", reason, "draw")
     elif now.accuracy < now.target:
         reason = (
             f"About {percent(now.accuracy, 1)} of the labels are right, and the target is {target}. The report works "
-            "out how many more an expert must check."
+            "out how many more labels an expert must check."
         )
         yield NextStep("short", "Review", "Close the gap to your target", reason, "short")
     elif now.at_least < now.target:
@@ -180,20 +184,20 @@ def _reviewing(now: Progress) -> Iterator[NextStep]:
             f"About {percent(now.accuracy, 1)} of the labels are right, but the sample so far proves only "
             f"{lower_bound(now.at_least)}, and the target is {target}."
         )
-        yield NextStep("top_up", "Review", "Top the audit up", reason, "top_up")
+        yield NextStep("top_up", "Review", "Add more tasks to the audit", reason, "top_up")
 
 
 def _audit(now: Progress, stage: str) -> NextStep:
     reason = (
         f"Label {count(now.to_audit, 'random task')} yourself, without seeing the votes. That shows how accurate the "
-        "labels are, and whom to believe."
+        "labels are, and which annotators to trust."
     )
     return NextStep("audit", stage, "Review the audit", reason)
 
 
 def _delivering(now: Progress) -> NextStep:
     if now.accuracy is None:
-        reason = "No audit backs the labels, and the report says so."
+        reason = "No audit has measured the accuracy, and the report says so."
     else:
         verdict = "meets" if now.proved else "does not prove"
         reason = f"At least {lower_bound(now.at_least)} of the labels are right, with 95% confidence."

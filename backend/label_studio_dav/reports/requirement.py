@@ -41,7 +41,7 @@ def check_requirement(audit: Audit, project: int, tasks: int, share: float) -> d
     required = percent(share, 1).replace(".0%", "%")
     met = _proves(found, tasks, share)
     if at_least is None:
-        verdict = f"No audit backs an accuracy yet, and {required} is required."
+        verdict = f"No audit has measured the accuracy yet, and {required} is required."
     else:
         verdict = f"At least {lower_bound(at_least)} of the tasks have a right label, and {required} is required."
     advice = [] if met else _advice(audit, found, project, tasks, share)
@@ -67,11 +67,13 @@ def _advice(audit: Audit, found: Accuracy, project: int, tasks: int, share: floa
         command = f"label-studio-dav audit {project} --size {audits}"
         steps.append(f"Audit about {count(audits, 'more task')}: `{command}`.")
     if is_guess:
-        steps.append(f"Then ask again, since this advice rests on only {count(found.audited, 'random review')}.")
+        steps.append(
+            f"Then make the report again, because this advice is based on only {count(found.audited, 'random review')}."
+        )
     if decisions:
         steps.append(
-            f"Have an expert decide the {count(decisions, 'label')} of lowest confidence, roughly: under Review in the "
-            f"console, or in a file for `label-studio-dav gold {project}`."
+            f"Have an expert decide roughly the {count(decisions, 'label')} of lowest confidence, under Review in the "
+            f"console or in a file for `label-studio-dav gold {project}`."
         )
     return steps
 

@@ -72,7 +72,9 @@ def project_status(stored: ProjectStore) -> dict[str, Any]:
     audit = audit_summary(stored)
     status = project_health(stored, state)
     if state.settings.close_on_model and not audit["backs_model"]:
-        status["warnings"].append("No task is closed on the domain vote alone, since the audit does not back it yet.")
+        status["warnings"].append(
+            "No task is closed on the model's vote alone, because the audit has not proved its accuracy yet."
+        )
     status |= {
         "settings": state.settings.model_dump(),
         "tasks": tasks,
@@ -127,7 +129,7 @@ def _warnings(stored: ProjectStore, state: State) -> list[str]:
     if dropped := state.sync.dropped:
         warnings.append(
             f"Label Studio has dropped the annotations or predictions of an import, from task {dropped[0]} on. Delete "
-            f"those tasks and import the file again. To keep it from recurring: {server_settings.ADVICE}"
+            f"those tasks and import the file again. To prevent this: {server_settings.ADVICE}"
         )
     if state.queue.stranded:
         warnings.append(

@@ -113,7 +113,7 @@ def guard(app: Flask, console: Blueprint, store: Store, path: str) -> None:
             wanted = request.full_path.rstrip("?") if request.method == "GET" else None
             return redirect(url_for("console.login", next=wanted), 303)
         if signed_in and g.reviewer and not _is_allowed(store, g.reviewer):
-            abort(403, "That is for the lead. A reviewer has Review and Audit, in the projects they are invited to.")
+            abort(403, "That page is for the lead. Reviewers can use only Review and Audit, in their own projects.")
         if request.method == "POST":
             request.max_content_length = MAX_FORM_BYTES if signed_in else _MAX_LOGIN_BYTES
             request.max_form_memory_size = request.max_content_length

@@ -69,7 +69,9 @@ def draw() -> ResponseReturnValue:
     if drawn := audit_sample.draw(g.project.stored, g.project.state, size):
         context().store.request([(g.project.id, "tasks")])
         return done(f"Drew {len(drawn):,} at random.", ".audit")
-    return refused(InputError("No task is left to draw: it needs a label and no review."), ".audit", summary=1)
+    return refused(
+        InputError("No task is left to draw. Only labelled tasks without a review can be drawn."), ".audit", summary=1
+    )
 
 
 @routes.get("/tasks")

@@ -67,7 +67,7 @@ class Shown(NamedTuple):
         except BadSignature:
             number = None
         if number != task:
-            raise InputError("The form is not this task's. Go back, reload the page and try again.")
+            raise InputError("The form belongs to another task. Go back, reload the page and try again.")
         return cls(task, created_at, decided_at, [Offer(*offer) for offer in offers])
 
     def signed(self) -> str:
