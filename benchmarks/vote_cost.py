@@ -167,6 +167,7 @@ def measure(kind, size, budget, n_votes):
             voted = copy.deepcopy(context.store.project(1).tasks.get([number])[number])
             cast = task(number, [vote_on(kind, truth[number], random.integers(ANNOTATORS), random)])["annotations"]
             context.studio.changed = [voted | {"annotations": cast, "is_labeled": True}]
+            context.store.request([(1, "tasks")])
             began, cpu = time.monotonic(), time.process_time()
             one_pass(context)
             taken.append(1000 * (time.process_time() - cpu))

@@ -146,8 +146,28 @@ def test_a_long_read_crosses_the_ids_of_other_projects(site, tmp_path, monkeypat
         assert run.stored.tasks.ids() == ids
 
 
-def test_a_personal_token_serves_for_tasks_and_uploaded_images(site, tmp_path):
+def test_a_large_project_rests_between_counts_and_misses_nothing(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(sync, "REST_PER_TASK", 1000)
+    project = site.project()
+    deleted, voted = project.add(DATA[:2])
+    context = Service(site, tmp_path).context
+    context.store.request([(project.id, "tasks")])
+    with holding(context, project.id) as run:
 
+        def tasks_and_annotations(is_asked):
+            sync.read_sparingly(run, is_asked=is_asked)
+            return run.stored.tasks.totals()[::2]
+
+        assert tasks_and_annotations(is_asked=False) == (2, 0)
+        site.call("DELETE", f"tasks/{deleted}/")
+        project.vote(voted, site.users(1)[0], "cat")
+        assert tasks_and_annotations(is_asked=False) == (2, 0)
+        assert tasks_and_annotations(is_asked=True) == (2, 1)
+        run.state.sync.resting_until = 0
+        assert tasks_and_annotations(is_asked=False) == (1, 1)
+
+
+def test_a_personal_token_serves_for_tasks_and_uploaded_images(site, tmp_path):
     project = site.project(choices_config(("dark", "light"), '<Image name="item" value="$image"/>'))
     files = {}
     for n in range(40):

@@ -1,6 +1,7 @@
 """Labelled areas of an image: `BrushLabels` and `PolygonLabels`, or `Brush` and `Polygon`."""
 
 from collections.abc import Mapping
+from itertools import pairwise, starmap
 from operator import lt
 from typing import Any
 
@@ -195,7 +196,7 @@ def _segmentation(cell: Any) -> Any:
         given = np.asarray(cell["runs"], np.int64)
         runs = given.tolist()
         _check_size(height, width)
-        if given.ndim != 1 or len(runs) % 2 or not all(map(lt, [-1, *runs], [*runs, height * width + 1])):
+        if given.ndim != 1 or len(runs) % 2 or not all(starmap(lt, pairwise([-1, *runs, height * width + 1]))):
             raise InputError("`runs` must be rising pairs of positions within the image")
         return {"height": height, "width": width, "runs": runs} if runs else None
     points = np.array(cell, float) if isinstance(cell, list) else None

@@ -23,22 +23,24 @@ def run_pass(context: Context, lease: Lease) -> None:
     """
     run = Run(context, lease)
     try:
-        take_requests(run)
-        _work(run)
+        _work(run, is_asked=take_requests(run))
     finally:
         run.save()
 
 
-def take_requests(run: Run) -> None:
-    """Move the requests into the state. One that arrives from here on gets a pass of its own."""
-    requests, state = run.stored.requests(), run.state
+def take_requests(run: Run) -> bool:
+    """Move the requests into the state, and say if there were any. One that arrives later gets a pass of its own."""
+    requests = run.stored.requests()
+    state = run.state
     wanted = {request.what for request in requests}
     if "settings" in wanted:
         state.backend.read_at = 0
     if "rules" in wanted:
         state.fit.inputs = ""
     if "everything" in wanted:
-        state.backend.read_at, state.fit.inputs = 0, ""
+        state.backend.read_at = 0
+        state.fit.inputs = ""
+        state.sync.resting_until = 0
         state.sync.scan_after = 0 if state.sync.mirrored else state.sync.scan_after
     if reviewed := [request.task for request in requests if request.task is not None]:
         run.stored.tasks.mark(reviewed, dirty=True)
@@ -47,15 +49,16 @@ def take_requests(run: Run) -> None:
     if requests:
         run.save()
         run.stored.close_requests([request.id for request in requests])
+    return bool(requests)
 
 
-def _work(run: Run) -> None:
+def _work(run: Run, *, is_asked: bool) -> None:
     read_project(run)
     if run.state.connected or run.state.detached:
         run.again(run.context.environment.poll_seconds)
     if run.state.project.missing or not (run.state.connected or run.state.queue.steered):
         return
-    sync.read_tasks(run)
+    sync.read_sparingly(run, is_asked=is_asked)
     if not run.state.sync.mirrored:
         return
     if run.state.connected:
@@ -92,7 +95,7 @@ def _keep_up(run: Run) -> None:
     seen = len(run.touched)
     take_requests(run)
     with suppress(StudioError):  # the fit goes on, and the next pass finds what is left
-        sync.read_tasks(run)
+        sync.read_sparingly(run, is_asked=True)
         fresh = list(run.stored.tasks.get(run.touched[seen:][: 4 * FEW]).values())
         if fit.apply(run, fresh):
             _answer(run, fresh)

@@ -56,7 +56,7 @@ def publish(run: Run) -> None:
         if not levels:
             break
         run.report_progress(f"Writing predictions: {sum(backlog.values()):,} tasks to go")
-        if levels[0] > LABEL or not _in_bulk(run, levels):
+        if levels[0] > LABEL or not _in_bulk(run, backlog, levels):
             _write_next(run, levels[0])
         plan(run)
     if backlog := mirror.backlog():
@@ -80,12 +80,12 @@ def _write_next(run: Run, level: int) -> None:
             write_task(run, task, writes)
 
 
-def _in_bulk(run: Run, levels: list[int]) -> bool:
+def _in_bulk(run: Run, backlog: dict[int, int], levels: list[int]) -> bool:
     """Make one bulk call, if there is one to make now."""
     state = run.state
     if state.publishing.bulk_refused == state.project.label_config or not (size := bulk.import_size(run)):
         return False
-    if run.studio.pace.is_quiet() and _replace(run, levels, size):
+    if run.studio.pace.is_quiet() and _replace(run, backlog, levels, size):
         return True
     if not state.publishing.weigh_bulk:
         return False
@@ -103,10 +103,10 @@ def _missing(run: Run) -> Iterator[tuple[Task, Prediction]]:
             yield from ((task, write.new) for write in writes if write.new and not write.old)
 
 
-def _replace(run: Run, levels: list[int], size: int) -> bool:
+def _replace(run: Run, backlog: dict[int, int], levels: list[int], size: int) -> bool:
     """Delete some stale predictions, to be imported afresh, if there are many and an import has room for them."""
     mirror, costs = run.stored.tasks, run.state.publishing.costs
-    total = sum(mirror.backlog().values())
+    total = sum(backlog.values())
     if total < REPLACE_FROM or total * costs.single < 2 * bulk.import_seconds(run, total):
         return False
     if total - sum(mirror.backlog(with_predictions=True).values()) >= size:

@@ -83,6 +83,8 @@ class SyncState(BaseModel):
     """Whether the mirror has been complete since it was last emptied."""
     count_offset: tuple[int, int] = (0, 0)
     """By how much Label Studio's own counters are off, as found by reading the tasks behind them."""
+    resting_until: float = 0
+    """Until when the counts are not compared again. See `sync.REST_PER_TASK`."""
     synced_at: float | None = None
     tasks_a_second: float = 400
     """How fast Label Studio listed the latest page."""

@@ -31,11 +31,26 @@ MARGIN = timedelta(seconds=3)
 # often come in parts, so after one we write nothing of our own accord for about as long as a like part would take.
 IMPORT_PAUSE = 3.0
 IMPORT_PAUSE_PER_TASK = 0.004
+REST_PER_TASK = 1e-5
+"""Counting tasks, and looking for changed ones, makes Label Studio scan the project. So the counts are followed by a
+rest, of ten seconds in a million tasks, during which only a webhook or a request leads to a read, and none to a count.
+"""
 POLL_SPEED_UP = 10
 """Just after a change we poll this many times as often, in case there are more and no webhook reports them."""
 
 
-def read_tasks(run: Run) -> None:
+def read_sparingly(run: Run, *, is_asked: bool) -> None:
+    """Read the tasks, but while resting only the changed ones, and only if asked."""
+    state = run.state
+    rest = state.sync.resting_until - time.time()
+    if rest <= 0 or state.publishing.unsure or not state.sync.mirrored:
+        return read_tasks(run)
+    run.again(rest)
+    if is_asked:
+        read_tasks(run, with_counts=False)
+
+
+def read_tasks(run: Run, *, with_counts: bool = True) -> None:
     """Bring the mirror up to date with whatever has changed since the last pass."""
     state = run.state
     if state.sync.cursor is None:
@@ -44,7 +59,10 @@ def read_tasks(run: Run) -> None:
         scan(run)
     if state.sync.mirrored:
         last = run.stored.tasks.last_id()
-        _read_and_count(run)
+        if with_counts:
+            _read_and_count(run)
+        else:
+            _read_changes(run)
         _follow_imports(run, last)
         state.sync.synced_at = time.time()
         run.again(max(run.context.environment.poll_seconds / POLL_SPEED_UP, (time.time() - state.fit.changed_at) / 4))
@@ -101,6 +119,7 @@ def _read_and_count(run: Run) -> None:
     for _ in range(5):
         before = _their_totals(run, 0, None)
         _read_changes(run)
+        state.sync.resting_until = time.time() + REST_PER_TASK * before[0]
         gap = _gap(run, before, 0, None)
         if gap == state.sync.count_offset:
             break
