@@ -103,9 +103,18 @@ class StudioInMemory(Studio):
         return Use(time.time(), 0)
 
 
+def simulated_tasks(size):
+    """Each task's data and true label."""
+    data, truth = planted(size, spread=0.8)
+    return [each | {"text": "A pet went by", "image": "pet.png"} for each in data], truth
+
+
+def simulated_result(kind, label, random):
+    return KINDS[kind][1](label if random.random() < 0.85 else PETS[random.integers(len(PETS))])
+
+
 def vote_on(kind, label, user, random):
-    said = label if random.random() < 0.85 else PETS[random.integers(len(PETS))]
-    return annotation(int(user), KINDS[kind][1](said))
+    return annotation(int(user), simulated_result(kind, label, random))
 
 
 def catch_up(run):
@@ -123,8 +132,7 @@ def catch_up(run):
 
 def fill(context, kind, size, budget, random):
     """A project with nothing left to write. Returns the true labels."""
-    data, truth = planted(size, spread=0.8)
-    data = [each | {"text": "A pet went by", "image": "pet.png"} for each in data]
+    data, truth = simulated_tasks(size)
     voters = [random.choice(ANNOTATORS, 2 * (n < size // 2), replace=False) for n in range(size)]
     tasks = [
         task(n, [vote_on(kind, truth[n], user, random) for user in users], data[n], is_labeled=bool(len(users)))
