@@ -39,7 +39,8 @@ def _spectrogram(file: bytes) -> np.ndarray:
             _check_limits(sound)
             hop = round(_FRAME_SECONDS * sound.samplerate / 2)
             window, bank = _filters(sound.samplerate, 2 * hop)
-            parts, rest = [], np.empty(0, np.float32)
+            parts = []
+            rest = np.empty(0, np.float32)
             while len(block := sound.read(2**20 // sound.channels, "float32", always_2d=True)):
                 if not np.isfinite(block).all():
                     raise InputError("the recording holds samples that are not finite")

@@ -117,8 +117,12 @@ class _Loader:
         downloads: ThreadPoolExecutor,
         decoders: ThreadPoolExecutor,
     ) -> None:
-        self._encoder, self._fetch, self._cache, self._owners = encoder, fetch, cache, owners
-        self._downloads, self._decoders = downloads, decoders
+        self._encoder = encoder
+        self._fetch = fetch
+        self._cache = cache
+        self._owners = owners
+        self._downloads = downloads
+        self._decoders = decoders
         self._failed = np.full(encoder.width, np.nan, np.float32)
         self.problems: dict[str, str] = {}
 
@@ -138,7 +142,8 @@ class _Loader:
         addresses = [reference for reference in self._owners if remembers and is_address(reference)]
         rows = cached_vectors(self._cache, f"{self._encoder.name} at", addresses, batch, batch=_BATCH)
         vectors = dict(zip(addresses, rows, strict=True))
-        others, done = [reference for reference in self._owners if reference not in vectors], len(vectors)
+        others = [reference for reference in self._owners if reference not in vectors]
+        done = len(vectors)
         for part in (others[start : start + _BATCH] for start in range(0, len(others), _BATCH)):
             vectors.update(zip(part, batch(part), strict=True))
         return vectors

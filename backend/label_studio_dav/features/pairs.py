@@ -16,7 +16,8 @@ _CHARACTERS = 1000
 def relation(first: list[str], second: list[str], embeddings: tuple[np.ndarray, np.ndarray] | None) -> np.ndarray:
     """Tasks by measures of how much the two texts share, and of what each has that the other lacks."""
     codes, texts = pd.factorize(np.array(first + second, object), sort=True)
-    left, right = codes[: len(first)], codes[len(first) :]
+    left = codes[: len(first)]
+    right = codes[len(first) :]
     tokens = [words(_PUNCTUATION.sub("", text[:_CHARACTERS])) for text in texts]
     joined = ["".join(text) for text in tokens]
     views = {
@@ -25,19 +26,23 @@ def relation(first: list[str], second: list[str], embeddings: tuple[np.ndarray, 
         "letters": [[text[i : i + 4] for i in range(len(text) - 3)] for text in joined],
         "codes": [[word for word in text if not word.isalpha()] for text in tokens],
     }
-    measures, similarities = [], []
+    measures = []
+    similarities = []
     for documents in views.values():
         weights = tf_idf(count_terms(documents))
-        a, b = weights[left], weights[right]
+        a = weights[left]
+        b = weights[right]
         similarities.append((a * b).sum(axis=1))
         for one, other in (a, b), (b, a):
             shared = one * (other > 0)
             measures.append((shared * shared).sum(axis=1))
     if embeddings:
         similarities.append(np.einsum("ij,ij->i", *embeddings))
-    marks, pairs = views["codes"], zip(left, right, strict=True)
+    marks = views["codes"]
+    pairs = zip(left, right, strict=True)
     similarities.append(np.array([max(_found(marks[a], joined[b]), _found(marks[b], joined[a])) for a, b in pairs]))
-    overall, lengths = np.mean(similarities, axis=0), np.log1p([len(text) for text in joined])
+    overall = np.mean(similarities, axis=0)
+    lengths = np.log1p([len(text) for text in joined])
     for side in left, right:
         lead = _lead(overall, side)
         measures += [lengths[side], lead, np.tanh(20 * lead)]
@@ -47,7 +52,8 @@ def relation(first: list[str], second: list[str], embeddings: tuple[np.ndarray, 
 def _lead(similarity: np.ndarray, text: np.ndarray) -> np.ndarray:
     """How far each pair is ahead of its text's best other partner: often only the best match is a match."""
     order = np.lexsort((-similarity, text))
-    ranked, first = similarity[order], np.diff(text[order], prepend=-1) != 0
+    ranked = similarity[order]
+    first = np.diff(text[order], prepend=-1) != 0
     rival = ranked[np.maximum.accumulate(np.where(first, np.arange(len(order)), 0))]
     rival[first] = np.where(np.append(first[1:], True), np.median(similarity), np.roll(ranked, -1))[first]
     return (ranked - rival)[np.argsort(order)]
@@ -71,6 +77,7 @@ def context(text: str, mentions: list[str]) -> list[str]:
         terms += [f"{word[:5]} {tokens[place]}" for word in tokens[max(place - 2, 0) : place]]
         terms += [f"{tokens[place]} {word[:5]}" for word in tokens[place + 1 : place + 3]]
     for start, end in pairwise(places):
-        order, between = tokens[start] + tokens[end], [word[:5] for word in tokens[start + 1 : end]]
+        order = tokens[start] + tokens[end]
+        between = [word[:5] for word in tokens[start + 1 : end]]
         terms += [order, f"{order} {len(between).bit_length()}", *between, *(f"{order} {word}" for word in between)]
     return terms

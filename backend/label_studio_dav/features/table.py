@@ -34,7 +34,8 @@ def standardise(values: np.ndarray) -> np.ndarray | None:
     scale = max(-ordered[0], ordered[-1])  # keeps the squares of huge numbers finite
     ordered /= scale
     tail = max(1, len(ordered) // 100)
-    low, high = ordered[tail], ordered[-1 - tail]
+    low = ordered[tail]
+    high = ordered[-1 - tail]
     if low < high:
         np.clip(ordered, low - 3 * (high - low), high + 3 * (high - low), out=ordered)
     scaled = np.clip(values / scale, ordered[0], ordered[-1])

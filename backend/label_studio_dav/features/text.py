@@ -25,7 +25,8 @@ def text_blocks(
     model = model or Environment().text_model
     names = sorted(columns, key=lambda name: (-sum(map(len, columns[name])), name))
     blocks = [_term_block(f"{name} terms", count_phrases(columns[name])) for name in names]
-    notes, vectors = [], {}
+    notes = []
+    vectors = {}
     if model.lower() != "none":
         try:
             vectors = {name: embed(columns[name], model, cache) for name in names}

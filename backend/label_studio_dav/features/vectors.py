@@ -14,7 +14,8 @@ def stack_vectors(values: pd.Series) -> tuple[np.ndarray, dict[int, str]]:
     vectors = {row: vector for row, vector in enumerate(values) if isinstance(vector, np.ndarray)}
     lengths = Counter(len(vector) for vector in vectors.values() if np.isfinite(vector).all())
     width = max(lengths, key=lambda length: (lengths[length], length), default=1)
-    matrix, failures = np.full((len(values), width), np.nan), {}
+    matrix = np.full((len(values), width), np.nan)
+    failures = {}
     for row, vector in vectors.items():
         if not np.isfinite(vector).all():
             failures[row] = "not a list of finite numbers"

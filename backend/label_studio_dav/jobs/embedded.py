@@ -57,7 +57,8 @@ class EmbeddedQueue:
         command = [sys.executable, "-P", "-m", __name__]
         self._child = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0)
         assert self._child.stdin is not None
-        self._input, self._started_at = self._child.stdin, time.monotonic()
+        self._input = self._child.stdin
+        self._started_at = time.monotonic()
 
 
 def main() -> None:

@@ -27,7 +27,8 @@ class Scheduler:
     """Runs from `start` until `stop`. Equal hints within a tick are one, and a project's requests make one pass."""
 
     def __init__(self, context: Context, queue: Queue) -> None:
-        self._store, self._queue = context.store, queue
+        self._store = context.store
+        self._queue = queue
         self._hints: set[tuple[int | None, str, str]] = set()
         self._refusals: dict[int, tuple[str, str] | None] = {}  # a digest and a message, or None to forget them
         self._valid_in_a_row: dict[int, int] = {}  # by project, since a refusal or a webhook
@@ -77,7 +78,8 @@ class Scheduler:
             self._hints.add((project, what, detail))
 
     def _run(self) -> None:
-        trouble, stopped = None, False
+        trouble = None
+        stopped = False
         while not stopped:
             stopped = self._stopped.wait(1 if trouble else TICK_SECONDS)
             try:
@@ -92,8 +94,10 @@ class Scheduler:
 
     def _store_hints(self) -> None:
         with self._lock:
-            hints, self._hints = self._hints, set()
-            refusals, self._refusals = self._refusals, {}
+            hints = self._hints
+            self._hints = set()
+            refusals = self._refusals
+            self._refusals = {}
         try:
             wishes = {wish for hint in hints for wish in self._wishes(*hint)}
             for project, refusal in refusals.items():

@@ -71,9 +71,11 @@ class Audit:
 
         It `could_work_alone` once a bound on that proves the target.
         """
-        target, right = self._state.settings.target_accuracy, []
+        target = self._state.settings.target_accuracy
+        right = []
         for task in self.table.index[self.labels.sample(self.table["source"].notna().to_numpy())]:
-            verdicts, said = self.reviewed[task]["answers"], guesses.get(task, {})
+            verdicts = self.reviewed[task]["answers"]
+            said = guesses.get(task, {})
             if math.prod(said[name][1] if name in said else 0 for name in verdicts) >= target:
                 right.append(all(self._confirms(name, verdict, said[name][0]) for name, verdict in verdicts.items()))
         at_least = 1 - errors_at_most_anytime(_ENDLESS, len(right), right.count(False)) / _ENDLESS
@@ -132,7 +134,9 @@ def tolerances(stored: ProjectStore, state: State) -> dict[str, float]:
 
 def update_audit(run: Run) -> None:
     """After a fit or a review, draw what is due and work the certificate out again, for a fifth of the time at most."""
-    state, stored, started = run.state, run.stored, time.time()
+    state = run.state
+    stored = run.stored
+    started = time.time()
     earlier = stored.get("certificate") or {}
     if earlier.get("inputs") == _inputs(run):
         return
@@ -154,8 +158,10 @@ def update_audit(run: Run) -> None:
 def audit_summary(stored: ProjectStore) -> dict[str, Any]:
     """The audit's progress, and what the worker last made of it."""
     found = stored.get("certificate") or {}
-    whole, model = found.get("all", {}), found.get("model", {})
-    drawn, estimate = len(stored.reviews.drawn()), whole.get("estimate")
+    whole = found.get("all", {})
+    model = found.get("model", {})
+    drawn = len(stored.reviews.drawn())
+    estimate = whole.get("estimate")
     return {
         "drawn": drawn,
         "reviewed": drawn - len(stored.reviews.to_audit()),

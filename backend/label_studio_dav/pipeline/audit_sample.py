@@ -28,7 +28,8 @@ def audit_table(stored: ProjectStore, state: State) -> pd.DataFrame:
     key = pd.util.hash_array(ids + np.uint64(int(digest(state.project.created_at), 16) // 2)) / 2.0**64
     for given in stored.get("given_samples") or ():
         # A sample that somebody else drew goes first, and the other tasks that it was drawn from make room.
-        in_frame, in_sample = ids <= given["last_task"], table.index.isin(given["tasks"])
+        in_frame = ids <= given["last_task"]
+        in_sample = table.index.isin(given["tasks"])
         share = in_sample.sum() / max(in_frame.sum(), 1)
         key = np.where(in_sample, share * key, np.where(in_frame, share + (1 - share) * key, key))
     return table.assign(key=key, drawn=table.index.isin(stored.reviews.drawn())).sort_values("key")

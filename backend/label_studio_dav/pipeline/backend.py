@@ -123,7 +123,8 @@ def read_backend(run: Run) -> None:
 
 def _repairs(run: Run, backend: dict[str, Any], save: Save) -> dict[str, Any]:
     """Write again what Label Studio has undone, or what a backend that was added anew by hand lacks."""
-    state, wanted = run.state, {}
+    state = run.state
+    wanted = {}
     is_new = backend["id"] != state.backend.id and not (state.connected and state.backend.id is None)
     if save.was_undone(backend, state):
         log.warning("Project %s: Label Studio put the earlier settings back. Saving ours again.", run.id)
@@ -137,20 +138,23 @@ def _repairs(run: Run, backend: dict[str, Any], save: Save) -> dict[str, Any]:
         state.backend.watch_until = time.time() + WATCH_SECONDS
     elif time.time() >= state.backend.watch_until:
         state.backend.watch_until = 0
-    state.backend.id, state.backend.seen_save = backend["id"], save.key
+    state.backend.id = backend["id"]
+    state.backend.seen_save = save.key
     return wanted
 
 
 def _adopt(run: Run, backend: dict[str, Any]) -> None:
     state = run.state
-    state.backend.title, state.project.users = backend["title"] or "", run.studio.users()
+    state.backend.title = backend["title"] or ""
+    state.project.users = run.studio.users()
     try:
         checked_settings(backend["extra_params"], state.project.label_config)
     except InputError as error:
         fix = "Change that with `configure`, in the console's Settings, or on the project's Model page."
         raise DavError(f"The settings saved in Label Studio cannot be used. {error} {fix}") from None
     if (saved := extra_parameters(backend["extra_params"])) != state.backend.extra_params:
-        state.backend.extra_params, state.fit.inputs = saved, ""
+        state.backend.extra_params = saved
+        state.fit.inputs = ""
         run.stored.put(refused=None)
 
 

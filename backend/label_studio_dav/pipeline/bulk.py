@@ -38,14 +38,17 @@ def import_seconds(run: Run, rows: int) -> float:
 
 def import_predictions(run: Run, missing: Sequence[tuple[Task, Prediction]]) -> None:
     """Create the first of these predictions, as many as fit in one call."""
-    rows, size = [], 0
+    rows = []
+    size = 0
     for task, prediction in missing:
         rows.append(request_body(task, prediction))
         if (size := size + len(json.dumps(rows[-1]))) > IMPORT_BYTES:
             break
-    sent, publishing = missing[: len(rows)], run.state.publishing
+    sent = missing[: len(rows)]
+    publishing = run.state.publishing
     with run.studio.pace.turn(), writing(run):
-        expected, started = import_seconds(run, len(rows)), time.monotonic()
+        expected = import_seconds(run, len(rows))
+        started = time.monotonic()
         path = f"projects/{run.id}/import/predictions"
         created = run.studio.call("POST", path, rows, timeout=30 + 20 * expected)["created"]
         _learn_cost(run, len(rows), time.monotonic() - started)
@@ -101,7 +104,8 @@ def _recounted(run: Run) -> int:
 
 def _learn_cost(run: Run, rows: int, seconds: float) -> None:
     """Put the time down to the rows, or to the recount. That may turn out to be free, as on a server with workers."""
-    costs, recounted = run.state.publishing.costs, _recounted(run)
+    costs = run.state.publishing.costs
+    recounted = _recounted(run)
     per_row = costs.bulk_per_row
     if recounted:
         costs.bulk_per_task = max(seconds - per_row * rows, 0) / recounted

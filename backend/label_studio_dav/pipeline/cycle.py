@@ -45,7 +45,8 @@ def take_requests(run: Run) -> bool:
     if reviewed := [request.task for request in requests if request.task is not None]:
         run.stored.tasks.mark(reviewed, dirty=True)
         run.touched += reviewed
-        state.fit.changed, state.fit.changed_at = state.fit.changed + len(reviewed), time.time()
+        state.fit.changed = state.fit.changed + len(reviewed)
+        state.fit.changed_at = time.time()
     if requests:
         run.save()
         run.stored.close_requests([request.id for request in requests])

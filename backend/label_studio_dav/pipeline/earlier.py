@@ -62,7 +62,8 @@ class EarlierTasks:
     def _with_earlier(self, arguments: dict[str, Any], ballots: Ballots) -> dict[str, Any]:
         """The votes and gold, with those of the earlier answers that today's config can read."""
         question = ballots.question
-        votes, gold = [], {}
+        votes = []
+        gold = {}
         for number, task in self._tasks.items():
             for annotator, answer, shown in self._state.by_control(task["votes"]).get(question.name, ()):
                 if (today := ballots.current(answer, task["data"])) is not None:

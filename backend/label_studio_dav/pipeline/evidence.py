@@ -59,7 +59,8 @@ class Evidence:
         self, stored: ProjectStore, state: State, pages: Iterable[list[Task]], ids: Sequence[int] | None = None
     ) -> None:
         """If the `pages` hold only a few tasks, their `ids` spare reading the decisions on all the others."""
-        self.config, self.settings = state.config, state.settings
+        self.config = state.config
+        self.settings = state.settings
         self._state = state
         self._rules = rules = load_rules(stored, state)
         self._unclaimed: Counter[str] = Counter()
@@ -177,7 +178,8 @@ class Evidence:
         )
 
     def _apply_decision(self, task: Task, ballots: Ballots) -> None:
-        decision, name = self._decisions[task["id"]], ballots.question.name
+        decision = self._decisions[task["id"]]
+        name = ballots.question.name
         decided = self._state.by_control(decision.answers)
         if name not in decided or ballots.overrules(task["id"], decision.decided_at):
             return

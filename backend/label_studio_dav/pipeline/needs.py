@@ -6,7 +6,8 @@ from label_studio_dav.store.outcomes import Outcome
 
 def with_needs(evidence: Evidence, outcome: Outcome, *, has_blanks: bool) -> Outcome:
     """Set `next` and `review_priority`. A task `has_blanks` if some control still wants an answer."""
-    brief, settings = evidence.briefs[outcome["task"]], evidence.settings
+    brief = evidence.briefs[outcome["task"]]
+    settings = evidence.settings
     verdicts = [verdict for verdict in outcome["answers"].values() if not verdict.get("rejected")]
     is_unproven = settings.budget == "steer" and outcome["source"] != "gold" and evidence.stands_alone(outcome["task"])
     if is_unproven and outcome["status"] == "settled":

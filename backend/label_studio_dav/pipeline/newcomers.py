@@ -23,7 +23,8 @@ def proven_annotators(run: Run, compared: Counter[str]) -> set[str]:
     """Those with enough votes that could be `compared` with another or with gold, and no flag in the latest report."""
     if run.state.settings.budget != "steer":
         return set()
-    job, annotations = run.stored.job("report"), run.stored.tasks.totals()[2]
+    job = run.stored.job("report")
+    annotations = run.stored.tasks.totals()[2]
     if compared and not job.pending and annotations >= REPORT_GROWTH * (run.stored.get("flags_checked_at") or 0):
         run.stored.put(flags_checked_at=annotations)
         run.context.store.jobs.ask(JobKey(run.id, "report"))

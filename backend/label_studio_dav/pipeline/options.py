@@ -33,7 +33,8 @@ def can_replay(question: Question) -> bool:
 
 def checked_settings(extra_params: Any, label_config: str) -> ProjectSettings:
     """Settings that are valid and that each apply to some control of the config. Raises `InputError`."""
-    settings, config = parse_settings(extra_params), parse_config(label_config)
+    settings = parse_settings(extra_params)
+    config = parse_config(label_config)
     if settings.voter not in ("auto", *VOTERS):
         raise InputError(f"voter cannot be {settings.voter!r}: choose from {_listed(['auto', *VOTERS])}.")
     _check_controls(settings, config)

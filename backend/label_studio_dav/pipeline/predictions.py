@@ -51,7 +51,8 @@ def _consensus_writes(task: Task, outcome: Outcome, config: Config) -> list[Writ
 
 def _prefill_writes(task: Task, outcome: Outcome) -> list[Write]:
     """Label Studio stores a prefill when it asks for one. It stays only while it can reach no second annotator."""
-    offer, writes = outcome["prefill"], []
+    offer = outcome["prefill"]
+    writes = []
     for old in task["predictions"]:
         if old["version"] not in (PREFILL, PREFILL_ONCE):
             continue

@@ -19,7 +19,9 @@ def read_project(run: Run) -> None:
         if error.status != 404:
             raise
         # Nothing is dropped, since a token of another organisation gets the same answer.
-        run.state.connected, run.state.project.missing, run.state.backend.read_at = False, True, 0
+        run.state.connected = False
+        run.state.project.missing = True
+        run.state.backend.read_at = 0
         return
     if project["created_at"] != run.state.project.created_at:
         run.stored.clear()
@@ -34,8 +36,10 @@ def read_project(run: Run) -> None:
     if project["label_config"] != state.project.label_config or not state.history.since:
         old, new = (parse_config(xml or "<View/>") for xml in (state.project.label_config, project["label_config"]))
         state.history.record_edit(old, new, run.studio.clock)
-    state.project.title, state.project.label_config = project["title"] or "", project["label_config"] or "<View/>"
-    state.project.overlap, state.project.model_version = project["maximum_annotations"], project["model_version"]
+    state.project.title = project["title"] or ""
+    state.project.label_config = project["label_config"] or "<View/>"
+    state.project.overlap = project["maximum_annotations"]
+    state.project.model_version = project["model_version"]
     state.project.instructions = project.get("expert_instruction") or ""
     state.project.stream = Stream.model_validate(project)
     state.project.shows_predictions = project["show_collab_predictions"]
@@ -51,5 +55,6 @@ def read_project(run: Run) -> None:
 
 
 def _is_backend_due(run: Run) -> bool:
-    backend, now = run.state.backend, time.time()
+    backend = run.state.backend
+    now = time.time()
     return now - backend.read_at >= run.context.environment.poll_seconds or 0 < backend.watch_until <= now

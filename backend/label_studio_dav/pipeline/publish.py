@@ -105,7 +105,8 @@ def _missing(run: Run) -> Iterator[tuple[Task, Prediction]]:
 
 def _replace(run: Run, backlog: dict[int, int], levels: list[int], size: int) -> bool:
     """Delete some stale predictions, to be imported afresh, if there are many and an import has room for them."""
-    mirror, costs = run.stored.tasks, run.state.publishing.costs
+    mirror = run.stored.tasks
+    costs = run.state.publishing.costs
     total = sum(backlog.values())
     if total < REPLACE_FROM or total * costs.single < 2 * bulk.import_seconds(run, total):
         return False

@@ -15,7 +15,8 @@ def with_review(evidence: Evidence, outcome: Outcome) -> Outcome:
     A rejected verdict keeps its answer, since the audit counts that as wrong. The task goes on with its other answers
     only where an annotation without this one says what the reviewer meant: that no option applies.
     """
-    task, verdicts = outcome["task"], outcome["answers"]
+    task = outcome["task"]
+    verdicts = outcome["answers"]
     refused = evidence.refused(task)
     outcome["decided_at"] = evidence.decided_at(task)
     if not refused and all(verdict["source"] != "gold" for verdict in verdicts.values()):

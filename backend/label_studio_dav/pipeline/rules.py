@@ -10,7 +10,8 @@ from label_studio_dav.studio.rules import Rules
 
 def load_rules(stored: ProjectStore, state: State) -> Rules:
     """How the project's annotations count."""
-    settings, saved = state.settings, stored_rules(stored, state)
+    settings = state.settings
+    saved = stored_rules(stored, state)
     renames = dict(saved["renames"])
     arrivals = dict(state.survey.arrivals)
     for question in state.config.questions:

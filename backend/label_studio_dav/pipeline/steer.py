@@ -38,7 +38,8 @@ def follow_votes(run: Run, voted: Collection[int]) -> None:
 
 def steer(run: Run) -> None:
     """Make the most pressing moves for a moment."""
-    queue, steering = run.state.queue, _is_asked(run)
+    queue = run.state.queue
+    steering = _is_asked(run)
     if not (steering or queue.steered):
         return
     moves = _next_moves(run)
@@ -52,7 +53,8 @@ def steer(run: Run) -> None:
     if is_done:
         run.check()
         run.stored.own_overlaps.clear()
-        queue.steered, queue.stream = False, None
+        queue.steered = False
+        queue.stream = None
     run.save(moves=moves)
     if queue.moves or queue.stale:
         run.again(0 if queue.moves else _plan_due_at(run) - time.time())
@@ -60,11 +62,15 @@ def steer(run: Run) -> None:
 
 def plan(run: Run, steering: bool) -> list[Move]:
     """The next moves, to steer the queue or else to hand it back."""
-    state, queue, stream, started = run.state, run.state.queue, run.state.project.stream, time.monotonic()
+    state = run.state
+    queue = run.state.queue
+    stream = run.state.project.stream
+    started = time.monotonic()
     began = time.thread_time()
     slots = [Slot._make((*row, stream.skips_count)) for row in run.stored.tasks.queue()]
     if steering:
-        closable, known = _closable(run, slots), known_tasks(run, slots)
+        closable = _closable(run, slots)
+        known = known_tasks(run, slots)
         moves = steering_moves(
             slots, state.settings, run.studio.clock, closable, stream.is_in_order, known, state.fixed_overlap
         )
@@ -90,19 +96,23 @@ def _is_asked(run: Run) -> bool:
 
 
 def _next_moves(run: Run) -> list[Move]:
-    queue, steering = run.state.queue, _is_asked(run)
+    queue = run.state.queue
+    steering = _is_asked(run)
     moves = [Move(*move) for move in run.stored.get("moves") or ()] if queue.moves else []
     if _follow_project(run) or steering != queue.steering or (queue.moves and not moves):
-        queue.stale, queue.next_plan_at = True, 0
+        queue.stale = True
+        queue.next_plan_at = 0
     if queue.rereading:
-        queue.moves, queue.next_plan_at = 0, time.time()
+        queue.moves = 0
+        queue.next_plan_at = time.time()
         return []
     return plan(run, steering) if queue.stale and time.time() >= _plan_due_at(run) else moves
 
 
 def _plan_due_at(run: Run) -> float:
     """A plan that has been carried out can absorb some votes, since Label Studio closes a task that has had its own."""
-    queue, fit = run.state.queue, run.state.fit
+    queue = run.state.queue
+    fit = run.state.fit
     fits, changed, slack = queue.planned_for
     has_slack = not queue.moves and fit.count == fits and 0 < fit.changed - changed < slack
     return max(queue.next_plan_at, queue.lasts_until) if has_slack and queue.next_plan_at else queue.next_plan_at
@@ -110,11 +120,15 @@ def _plan_due_at(run: Run) -> float:
 
 def _follow_project(run: Run) -> bool:
     """Take in a change of the project's own settings, after which Label Studio rewrites overlaps without a trace."""
-    queue, sync, new = run.state.queue, run.state.sync, run.state.project.stream
-    old, queue.stream = queue.stream or new, new
+    queue = run.state.queue
+    sync = run.state.sync
+    new = run.state.project.stream
+    old = queue.stream or new
+    queue.stream = new
     if old.overlap_cohort_percentage != new.overlap_cohort_percentage and new.maximum_annotations > 1:
         run.stored.own_overlaps.clear()  # it has dealt every task a new overlap, which is now that task's own
-        sync.scan_after, queue.rereading = 0, True
+        sync.scan_after = 0
+        queue.rereading = True
     elif old.maximum_annotations != new.maximum_annotations:
         # Which tasks it rewrites depends on their overlaps, and it has gone by ours.
         owns = run.stored.own_overlaps.get()
@@ -136,7 +150,8 @@ def _closable(run: Run, slots: list[Slot]) -> frozenset[int]:
 
 
 def _make(run: Run, move: Move) -> None:
-    mirror, queue = run.stored.tasks, run.state.queue
+    mirror = run.stored.tasks
+    queue = run.state.queue
     task = mirror.get([move.task]).get(move.task)
     if task is not None and len(task["annotations"]) == move.visits:
         run.check()
@@ -158,12 +173,14 @@ def _hide_answers(run: Run, task: Task, move: Move) -> bool:
 
 def _leaks(run: Run, task: Task, move: Move) -> list[Write]:
     moved = task.copy()
-    moved["overlap"], moved["is_labeled"] = move.overlap, move.is_labeled
+    moved["overlap"] = move.overlap
+    moved["is_labeled"] = move.is_labeled
     return [write for _, writes in pending(run, [moved]) for write in writes if write.level == LEAK]
 
 
 def _send(run: Run, move: Move) -> None:
-    mirror, change = run.stored.tasks, {"overlap": move.overlap, "is_labeled": move.is_labeled}
+    mirror = run.stored.tasks
+    change = {"overlap": move.overlap, "is_labeled": move.is_labeled}
     try:
         run.studio.call("PATCH", f"tasks/{move.task}/", change)
     except StudioError as error:

@@ -47,7 +47,8 @@ class BoxUse:
 
 def update_survey(run: Run) -> None:
     """Look through the mirror, if what the last survey rested on has changed."""
-    state, rules = run.state, load_rules(run.stored, run.state)
+    state = run.state
+    rules = load_rules(run.stored, run.state)
     config = parse_config(state.project.label_config)
     size = int(math.log(1 + run.stored.tasks.totals()[2], GROWTH)) if config.optional_boxes else 0
     # Renaming a label in bulk makes old annotations use the new name, which only a full read finds.

@@ -79,7 +79,8 @@ def scan(run: Run) -> None:
             return
         state.sync.scan_after = _read_page(run, state.sync.scan_after, None)
         if state.sync.scan_after is None:
-            state.sync.mirrored, state.sync.scanned_at = True, time.time()
+            state.sync.mirrored = True
+            state.sync.scanned_at = time.time()
         run.save()
     if not state.sync.mirrored:
         run.report_progress(f"Reading tasks: {run.stored.tasks.totals()[0]:,} so far")
@@ -96,7 +97,10 @@ def reread(run: Run, ids: Sequence[int]) -> None:
 
 def forget_tasks(run: Run) -> None:
     """Empty the mirror, so that the next pass starts with a full read."""
-    run.state.sync.mirrored, run.state.sync.scan_after, run.state.sync.cursor, run.state.fit.inputs = False, 0, None, ""
+    run.state.sync.mirrored = False
+    run.state.sync.scan_after = 0
+    run.state.sync.cursor = None
+    run.state.fit.inputs = ""
     run.save(fit=None)
     run.stored.clear()
 
@@ -136,7 +140,8 @@ def _read_and_count(run: Run) -> None:
 
 def _follow_imports(run: Run, last: int) -> None:
     """See to what the import of the tasks beyond this id, if any, has done."""
-    state, mirror = run.state, run.stored.tasks
+    state = run.state
+    mirror = run.stored.tasks
     state.sync.dropped = [task["id"] for task in mirror.get(state.sync.dropped).values() if imports.is_bare(task)]
     if mirror.last_id() <= last:
         return
@@ -147,7 +152,8 @@ def _follow_imports(run: Run, last: int) -> None:
 
 
 def _read_changes(run: Run) -> None:
-    state, started = run.state, run.studio.clock
+    state = run.state
+    started = run.studio.clock
     tasks, left = run.studio.tasks(run.id, SMALLEST_PAGE, since=state.sync.cursor)  # new votes wait for no turn
     more = left > 0
     _absorb(run, tasks)
@@ -184,9 +190,11 @@ def _gap(run: Run, theirs: tuple[int, int], after: int, upto: int | None) -> tup
 
 
 def _fetch(run: Run, after: int, upto: int | None, since: datetime | None) -> tuple[list[Task], bool]:
-    sync, pace = run.state.sync, run.studio.pace
+    sync = run.state.sync
+    pace = run.studio.pace
     with pace.turn():
-        allowed, started = pace.call_seconds(), time.monotonic()
+        allowed = pace.call_seconds()
+        started = time.monotonic()
         size = min(max(int(allowed * sync.tasks_a_second), SMALLEST_PAGE), PAGE)
         tasks, more = _list(run, size, after, upto, since)
         if more:
@@ -196,7 +204,8 @@ def _fetch(run: Run, after: int, upto: int | None, since: datetime | None) -> tu
 
 def _list(run: Run, size: int, after: int, upto: int | None, since: datetime | None) -> tuple[list[Task], bool]:
     """The next page, and whether more may follow."""
-    sync, near = run.state.sync, after + WINDOW
+    sync = run.state.sync
+    near = after + WINDOW
     if sync.far_to_go and (upto is None or near < upto):
         tasks, _ = run.studio.tasks(run.id, size, after=after, upto=near, since=since)
         if tasks:
@@ -216,9 +225,11 @@ def _read_page(run: Run, after: int, upto: int | None) -> int | None:
 
 def _absorb(run: Run, fresh: list[Task], expected: Sequence[int] = ()) -> None:
     """Store the tasks that differ from the mirror, and drop the `expected` ones that did not come."""
-    state, mirror = run.state, run.stored.tasks
+    state = run.state
+    mirror = run.stored.tasks
     known = mirror.get([task["id"] for task in fresh])
-    new_evidence, other_changes = [], []
+    new_evidence = []
+    other_changes = []
     saved = [annotation for task in fresh for annotation in keep_origins(task, known.get(task["id"]))]
     if state.sync.mirrored or state.history.added:
         state.history.date_editors(saved)

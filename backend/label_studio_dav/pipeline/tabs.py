@@ -17,7 +17,8 @@ def add_tabs(run: Run) -> None:
     if run.state.publishing.tabs is not None:
         return
     try:
-        existing, hidden = _views(run), _hidden_columns(run)
+        existing = _views(run)
+        hidden = _hidden_columns(run)
         if not existing:  # Label Studio adds its tab with every task only to a project that has no tabs
             _create(run, "Default", [], hidden)
         found = {status: view["id"] for view in existing for status in TITLES if _is_tab(view, status)}

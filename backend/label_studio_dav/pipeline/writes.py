@@ -14,7 +14,8 @@ from label_studio_dav.studio.tasks import Prediction, Task
 
 def pending(run: Run, tasks: Sequence[Task]) -> list[tuple[Task, list[Write]]]:
     """Each task with the writes that its outcome calls for."""
-    outcomes, config = run.stored.outcomes.get([task["id"] for task in tasks]), run.state.config
+    outcomes = run.stored.outcomes.get([task["id"] for task in tasks])
+    config = run.state.config
     return [(task, writes_for(task, outcomes.get(task["id"]), config)) for task in tasks]
 
 
@@ -64,7 +65,8 @@ def write_task(run: Run, task: Task, writes: Sequence[Write]) -> bool:
 
 
 def _send(run: Run, task: Task, write: Write) -> None:
-    old, new = write.old, write.new
+    old = write.old
+    new = write.new
     path = "predictions/" if old is None else f"predictions/{old['id']}/"
     method = "DELETE" if new is None else "POST" if old is None else "PATCH"
     started = time.monotonic()

@@ -93,7 +93,8 @@ class Lease:
         self._release()
 
     def _finish(self, **outcome: Any) -> None:
-        now, ticks = time.time(), time.monotonic()
+        now = time.time()
+        ticks = time.monotonic()
         due_at = None if self._next_run is None else now + self._next_run - ticks
         progress = self._progress if due_at is not None and due_at <= now else None  # it goes on at once
         timing = {"due_at": due_at, "finished_at": now, "seconds": ticks - self._began}

@@ -37,7 +37,8 @@ class Pace:
     def is_quiet(self) -> bool:
         """Whether nobody seems to be working. They may start at any moment, so no call may hold the lock for long."""
         if self._use is None or time.monotonic() >= self._look_at:
-            started, use = time.monotonic(), self._look()
+            started = time.monotonic()
+            use = self._look()
             if self._use is None or use.counts != self._use.counts:
                 self._changed_at = started
             self._use = use

@@ -107,7 +107,8 @@ def keep_origins(task: Task, earlier: Task | None) -> list[Annotation]:
             continue
         annotation["imported"] = old["imported"]
         if old["began_from"] is not None:
-            annotation["began_from"], annotation["shown"] = old["began_from"], old["shown"]
+            annotation["began_from"] = old["began_from"]
+            annotation["shown"] = old["shown"]
         # Renaming a label in bulk changes the result, but saves nothing in anybody's name.
         if _values(old) == _values(annotation) or old["at"] == annotation["at"]:
             annotation["edited_by"] = old.get("edited_by")
@@ -131,7 +132,8 @@ def _prediction(raw: Mapping[str, Any]) -> Prediction:
 
 
 def _annotation(raw: Mapping[str, Any], position: int, predictions: Mapping[Any, Prediction]) -> Annotation:
-    author, saver = raw.get("completed_by"), raw.get("updated_by")
+    author = raw.get("completed_by")
+    saver = raw.get("updated_by")
     is_own = saver is None or saver == (author.get("id") if isinstance(author, dict) else author)
     saved_by = None if is_own else _user(saver)
     parent = _parent(raw, predictions)

@@ -50,7 +50,9 @@ def trusted_count(audited: np.ndarray, wrong: np.ndarray, allowed: int) -> int:
     The arrays run from the most confident task to the least. More errors can only lie above a later cut, so the
     cut before the first audited error that is one too many needs no correction for having tried the others.
     """
-    population, sampled, found = len(audited), int(audited.sum()), np.flatnonzero(audited & wrong)
+    population = len(audited)
+    sampled = int(audited.sum())
+    found = np.flatnonzero(audited & wrong)
     tolerated = bisect_left(
         range(len(found) + 1), True, key=lambda errors: errors_at_most(population, sampled, errors) - errors > allowed
     )
@@ -100,7 +102,8 @@ class AuditedLabels:
         Reviews tend to clear the least confident tasks, whose errors in the sample would then speak of nothing. So
         the bound is taken above a cut in confidence, and each unreviewed task below it counts as wrong.
         """
-        labels, unreviewed = int(counted.sum()), counted & ~self.reviewed
+        labels = int(counted.sum())
+        unreviewed = counted & ~self.reviewed
         if not unreviewed.any():
             return Accuracy(labels, 0, 1.0 if labels else None, float(labels > 0))
         frame = np.ones(len(counted), bool) if within is None else within
