@@ -39,6 +39,7 @@ MEANINGS = {
     "tolerance above 0.",
     "audit.model_reviewed": "Reviewed tasks on which the model alone was confident.",
     "audit.model_right": "How many of those the model got right.",
+    "audit.all_by_experts": "Whether experts gave or checked every label. Their labels count as right.",
     "audit.backs_model": "Whether the model is proved accurate enough for `close_on_model`.",
     "ledger.budget": "`advise` or `steer`.",
     "ledger.fixed_overlap": "The overlap that savings are compared with: the project's overlap, or 3 if that is 1.",

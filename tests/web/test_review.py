@@ -134,8 +134,24 @@ def test_an_audit_hides_the_votes_and_measures_accuracy(console):
         page = console.choose(page, (ours + 1) % 3 if done < 4 else ours).text
     console.work()
     summary = words(console.get("/audit"))
-    assert "100.0% of the labels are right" in summary and "On 28 of 32" in summary  # each is now the reviewer's
+    assert "Experts gave or checked every label" in summary and "On 28 of 32" in summary
+    assert "95% confidence" not in summary + words(console.get("/"))
     assert "No task is left to draw" in console.post("/audit", size=5).text
+
+
+def test_once_the_disputes_are_decided_the_least_confident_labels_can_be_checked(console):
+    for task in (1, 2):
+        console.choose(console.get(f"/tasks/{task}"), 0)
+    console.draw(10)
+    console.work()
+    assert "check the least confident labels" in console.get("/review")
+    outcomes = [console.outcome(task) for task in console.stored.tasks.ids() if task not in (1, 2, 10)]
+    expected = sorted((each["confidence"], each["task"]) for each in outcomes if each["source"])
+    page = console.get("/review/least-confident")
+    assert number(page) == expected[0][1]
+    assert number(console.choose(page, 0).text) == expected[1][1]
+    skipped_all = console.client.get(f"{PROJECT}/review/least-confident?skip=100", follow_redirects=True)
+    assert "No other label is left" in skipped_all.text
 
 
 def test_a_label_that_was_found_wrong_is_not_delivered(console):

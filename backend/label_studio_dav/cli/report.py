@@ -23,6 +23,7 @@ def report(
     from label_studio_dav.plurals import count, lower_bound, percent
     from label_studio_dav.reports.delivery import delivery_report
     from label_studio_dav.reports.delivery_file import REPORT_FORMATS
+    from label_studio_dav.reports.next_step import ALL_BY_EXPERTS
 
     printing = str(output) == "-"
     format = "json" if printing else output.suffix.lower().removeprefix(".")
@@ -43,7 +44,9 @@ def report(
     accuracy = found["accuracy"]
     requirement = found["requirement"]
     lines = [] if printing else [f"Wrote {output}"]
-    if accuracy["estimate"] is not None:
+    if accuracy["estimate"] is not None and not accuracy["audited"]:
+        lines.append(ALL_BY_EXPERTS)
+    elif accuracy["estimate"] is not None:
         lines.append(
             f"About {percent(accuracy['estimate'], 1)} of {count(accuracy['labels'], 'label')} are right, "
             f"and at least {lower_bound(accuracy['at_least'])} with 95% confidence."

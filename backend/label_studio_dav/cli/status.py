@@ -10,6 +10,7 @@ import typer
 from label_studio_dav.cli.printing import printable
 from label_studio_dav.cli.projects import AnyProject
 from label_studio_dav.plurals import count, figure, lower_bound, percent
+from label_studio_dav.reports.next_step import ALL_BY_EXPERTS
 
 
 def status(
@@ -61,6 +62,8 @@ def _audit(audit: dict[str, Any]) -> str:
     progress = f"{audit['reviewed']:,} of {count(audit['drawn'], 'drawn task')} reviewed"
     if audit["accuracy"] is None:
         return "No audit backs an accuracy yet" + (f": {progress}." if audit["drawn"] else ".")
+    if audit["all_by_experts"]:
+        return ALL_BY_EXPERTS
     within = "".join(f" {name} counts as right within {limit:.3g}." for name, limit in audit["tolerances"].items())
     return (
         f"Audit: {percent(audit['accuracy'], 1)} of the labels are right, and at least "

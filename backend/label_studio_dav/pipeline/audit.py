@@ -169,6 +169,7 @@ def audit_summary(stored: ProjectStore) -> dict[str, Any]:
         "accuracy": estimate,
         "at_least": None if estimate is None else whole["at_least"],
         "interval": None if estimate is None else (whole["at_least"], 1.0),
+        "all_by_experts": estimate is not None and not whole["audited"],
         "settled": found.get("settled"),
         "tolerances": found.get("tolerances", {}),
         "model_reviewed": model.get("reviewed", 0),

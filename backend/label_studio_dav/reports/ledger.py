@@ -65,7 +65,7 @@ def _advice(own: Forecast, target: float, is_backed: bool) -> str:
     """Whether the votes that are worth buying will reach the target, and what would. Blank where nothing backs that."""
     goal = percent(target, 1).replace(".0%", "%")
     if own.reaches_target:
-        return f"According to the audit, that should reach {goal}." if own.audited and is_backed else ""
+        return f"By the best estimate, that should reach {goal}." if own.audited and is_backed else ""
     remedy = f"Reviewing about {count(own.reviews, 'task')} would reach it"
     if own.enough_error_cost is not None:
         remedy += f", and so would asking for more votes with `error_cost={own.enough_error_cost:g}`"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from label_studio_dav.plurals import count, lower_bound, percent
 
 STAGES = ("Set up", "Label", "Review", "Deliver")
+ALL_BY_EXPERTS = "Experts gave or checked every label. How often the experts themselves are right is not measured."
 EARLY_AUDIT = 10
 """While the team is at work, the audit is worth a sitting once this many of its tasks wait."""
 CONFUSED_TASKS = 10
@@ -67,6 +68,7 @@ class Progress:
     target: float = 0.95
     accuracy: float | None = None
     at_least: float = 0
+    all_by_experts: bool = False
     delivered: bool = False
     dismissed: frozenset[str] = frozenset()
 
@@ -198,6 +200,9 @@ def _audit(now: Progress, stage: str) -> NextStep:
 def _delivering(now: Progress) -> NextStep:
     if now.accuracy is None:
         reason = "No audit has measured the accuracy, and the report says so."
+    elif now.all_by_experts:
+        reason = ALL_BY_EXPERTS
+        reason += f" No label exists for {count(now.unlabelled, 'task')}." if now.unlabelled else ""
     else:
         verdict = "meets" if now.proved else "does not prove"
         reason = f"At least {lower_bound(now.at_least)} of the labels are right, with 95% confidence."

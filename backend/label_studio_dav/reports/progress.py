@@ -44,6 +44,7 @@ def read_progress(
         unlabelled=(stored.get("certificate") or {}).get("unlabelled", 0),
         target=state.settings.target_accuracy,
         accuracy=audit["accuracy"],
+        all_by_experts=audit["all_by_experts"],
         at_least=audit["at_least"] or 0,
         delivered=all(made and made["revision"] == revision for made in deliveries),
         dismissed=frozenset(dismissed_steps(stored, state)),

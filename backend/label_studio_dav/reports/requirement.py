@@ -42,6 +42,8 @@ def check_requirement(audit: Audit, project: int, tasks: int, share: float) -> d
     met = _proves(found, tasks, share)
     if at_least is None:
         verdict = f"No audit has measured the accuracy yet, and {required} is required."
+    elif met and not found.audited:
+        verdict = f"Labels by experts count as right, so the required {required} is met."
     else:
         verdict = f"At least {lower_bound(at_least)} of the tasks have a right label, and {required} is required."
     advice = [] if met else _advice(audit, found, project, tasks, share)
@@ -87,7 +89,8 @@ def _plan(audit: Audit, found: Accuracy, share: float) -> _Plan:
     if audits + decisions <= reach:
         return _Plan(audits, decisions, is_guess=False)
     undrawn = int((frame & ~labels.drawn & ~labels.reviewed).sum())
-    return _Plan(min(reach, undrawn, _MORE_AUDITS[-1]), decisions, is_guess=True)
+    audits = min(reach, undrawn, _MORE_AUDITS[-1])
+    return _Plan(audits, min(decisions, undrawn - audits), is_guess=True)
 
 
 def _least_work(labels: AuditedLabels, frame: np.ndarray, labelled: np.ndarray, share: float) -> tuple[int, int]:

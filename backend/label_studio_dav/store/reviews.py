@@ -147,6 +147,13 @@ class Reviews:
             ordered = query.order_by(outcomes.c.review_priority.desc(), outcomes.c.task)
             return list(connection.scalars(ordered.limit(limit).offset(offset)))
 
+    def least_confident(self, limit: int) -> list[int]:
+        """The labels that no expert has checked, disputed or not. Those to audit are left out here too."""
+        unchecked = and_(outcomes.c.source.is_not(None), outcomes.c.review.is_(None))
+        query = select(outcomes.c.task).where(self._unreviewed(), unchecked)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.order_by(outcomes.c.confidence, outcomes.c.task).limit(limit)))
+
     def count_disputes(self) -> int:
         """How many `disputes` there are."""
         with self._database.reading() as connection:

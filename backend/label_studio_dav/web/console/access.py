@@ -28,6 +28,7 @@ FOR_REVIEWERS = frozenset(
         "console.logout",
         "console.projects.index",
         "console.review.disputes",
+        "console.review.doubts",
         "console.review.audit",
         "console.review.find",
         "console.review.task",

@@ -33,7 +33,7 @@ from label_studio_dav.web.console.top_up import top_up
 routes = project_routes("review")
 
 MAX_DRAW = 10_000
-_QUEUES = {"disputes": ".disputes", "audit": ".audit", "decisions": ".decisions"}
+_QUEUES = {"disputes": ".disputes", "doubts": ".doubts", "audit": ".audit", "decisions": ".decisions"}
 
 
 @routes.get("/review")
@@ -46,6 +46,15 @@ def disputes() -> ResponseReturnValue:
         return _sheet(upcoming, "disputes", left=left)
     elsewhere = {"to_audit": len(reviews.to_audit()), "any_rejected": bool(reviews.rejected(1))}
     return render("no_disputes", left=left, last=_last("disputes"), **elsewhere)
+
+
+@routes.get("/review/least-confident")
+def doubts() -> ResponseReturnValue:
+    """The least confident label that has not been skipped, for when the report asks for more than the disputes."""
+    upcoming = _next(g.project.stored.reviews.least_confident(offset("skip") + len(_claims()) + 1))
+    if upcoming is None:
+        return done("No other label is left to check.", ".disputes")
+    return _sheet(upcoming, "doubts")
 
 
 @routes.get("/audit")
