@@ -28,7 +28,7 @@ BROWSERS = 4
 LABELS = tuple("abcde")
 PAGES = ("/", "/differences", "/review", "/audit", "/audit?summary=1", "/decisions", "/annotators", "/annotators/1")
 PAGES += ("/compare", "/settings", "/settings/alpha0?alpha0=2", "/settings/labels", "/export", "/health")
-PAGES += ("/gold", "/experts", "/models", "/tasks/7")
+PAGES += ("/gold", "/experts", "/models", "/tasks/7", "/review/least-confident")
 
 
 def fill(context, size, annotators):
