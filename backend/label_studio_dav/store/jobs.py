@@ -4,12 +4,26 @@ A job runs when it has been asked for or its time has come, under a lease that `
 out unreleased means that its worker died. That counts as a crash, and each further one in a row doubles the wait.
 """
 
+import json
 import logging
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, case, delete, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Text,
+    and_,
+    case,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    type_coerce,
+    update,
+)
 
 from label_studio_dav.store.connection import Database, upsert
 from label_studio_dav.store.tables import jobs, requests
@@ -103,10 +117,11 @@ class Jobs:
         self._database = database
 
     def get(self, key: JobKey) -> Job:
-        """A job, which is blank if it was never asked for."""
+        """A job, which is blank if it was never asked for. Its result is shared, and must not be changed."""
+        query = select(*_COLUMNS[:-1], type_coerce(jobs.c.result, Text)).where(_is(key))
         with self._database.reading() as connection:
-            row = connection.execute(select(*_COLUMNS).where(_is(key))).first()
-        return Job(key, *(row or ()))
+            row = connection.execute(query).first()
+        return Job(key) if row is None else Job(key, *row[:-1])._replace(result=_parsed(key, row[-1]))
 
     def ask(self, key: JobKey, argument: Any = None) -> None:
         """Have it run without delay, and once more if it is running now. Its last result stays until then."""
@@ -181,6 +196,19 @@ def add_requests(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> N
 
 _COLUMNS = [jobs.c[name] for name in Job._fields[1:]]
 _TIMES = ("asked_at", "due_at", "retry_at", "lease_until", "finished_at", "written_at")
+_RESULTS: dict[JobKey, tuple[str, Any]] = {}
+"""The latest that was read of each job, as text and parsed."""
+
+
+def _parsed(key: JobKey, text: str | None) -> Any:
+    """A report can run to megabytes, and no other request is served while it is parsed. So that is done once."""
+    if text is None:
+        _RESULTS.pop(key, None)
+        return None
+    known = _RESULTS.get(key)
+    if known is None or known[0] != text:
+        known = _RESULTS[key] = (text, json.loads(text))
+    return known[1]
 
 
 def _ask(connection: Connection, key: JobKey, **columns: Any) -> None:

@@ -92,6 +92,7 @@ tasks = Table(
     Index("tasks_dirty", "project", "dirty", "id"),
     Index("tasks_unpublished", "project", "unpublished", "id"),
     Index("tasks_counts", "project", "id", "predictions", "annotations"),
+    Index("tasks_queued", "project", "is_labeled"),
 )
 
 outcomes = Table(

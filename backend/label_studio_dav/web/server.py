@@ -39,6 +39,7 @@ def serve(context: Context, host: str, port: int, ready: Callable[[], None], bac
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         load_sdk()  # or the console's first call to Label Studio would keep the interpreter busy for seconds
         gc.freeze()  # a full collection over the imported libraries would stall a request
+        sys.setswitchinterval(0.001)  # a call of Label Studio's gives way to a page's thread at every read and write
         ready()
         server.run()
     finally:
