@@ -12,7 +12,10 @@ from types import FrameType
 
 import rq
 from redis import Redis, RedisError
+from redis.client import Pipeline
+from rq.exceptions import StopRequested
 from rq.serializers import JSONSerializer
+from rq.worker import WorkerStatus
 
 from label_studio_dav.errors import DavError
 from label_studio_dav.jobs import next_jobs
@@ -58,6 +61,12 @@ class Worker(rq.SimpleWorker):
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         self.told_to_stop = True
         super().request_stop(signum, frame)
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
+        """An idle worker is stopped by an exception, which the code that the signal interrupts may swallow."""
+        if self.told_to_stop and self.get_state() == WorkerStatus.IDLE:
+            raise StopRequested
+        super().heartbeat(timeout, pipeline)
 
 
 def connect(url: str, timeout: float | None = None) -> Redis:
