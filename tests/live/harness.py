@@ -48,10 +48,12 @@ def planted(count, seed=0, spread=0.35, labels=PETS):
 def eventually(check, seconds=90, explain=lambda: ""):
     """The first true value of `check`. The limit only ends a test that would hang."""
     deadline = time.time() + seconds
-    while not (value := check()):
+    while True:
+        began = time.monotonic()
+        if value := check():
+            return value
         assert time.time() < deadline, f"Still not so after {seconds} s. {explain()}"
-        time.sleep(0.2)
-    return value
+        time.sleep(np.clip(3 * (time.monotonic() - began), 0.2, 1.5))  # a check takes time from what it waits for
 
 
 class Site:

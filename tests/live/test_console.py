@@ -52,6 +52,7 @@ def tabs(project):
     return {view["data"]["title"]: view["id"] for view in project.site.call("GET", "dm/views/", project=project.id)}
 
 
+@pytest.mark.long
 def test_the_week(site, service, lead):
     page, random = lead.page, np.random.default_rng(1)
     data, labels = planted(80, spread=1.5)

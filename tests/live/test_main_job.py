@@ -9,7 +9,7 @@ from label_studio_dav.studio.results import PREFILL
 from tests.live.harness import Service, choice, eventually, planted
 
 
-@pytest.fixture(params=["embedded", "rq"])
+@pytest.fixture(params=["embedded", pytest.param("rq", marks=pytest.mark.long)])
 def backend(request, site, tmp_path):
     options = {"DAV_POLL_SECONDS": "600"}
     if request.param == "rq":

@@ -132,7 +132,7 @@ def test_from_start_to_delivery(site, studio_python, terminal, page):
     next_step(page, "Export the labels")
     press(page, "Export and make the report")
     next_step(page, "The labels and their report are ready")
-    expect(page.locator("#step")).to_contain_text("meets your target of 70%")
+    expect(page.locator("#step")).to_contain_text("Experts gave or checked every label")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the labels").click()
     assert pd.read_csv(download.value.path(), index_col="task")["label"].to_dict() == truth

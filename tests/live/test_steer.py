@@ -11,6 +11,7 @@ def queue(project):
     return {id: (task["overlap"], task["is_labeled"]) for id, task in project.tasks().items()}
 
 
+@pytest.mark.long
 def test_steering_finishes_with_fewer_votes_than_an_overlap_of_three(site, service):
     # Measuring the team costs the same at any size. tests/pipeline/test_steered.py has a project that halves its votes.
     count = 54

@@ -21,7 +21,7 @@ PASSWORD = "correct horse battery"
 OPEN = {"console.login", "console.join", "console.static"}
 ANY_REVIEWERS = {"console.logout", "console.projects.index"}
 PROJECTS_REVIEWERS = {"console.media.file"} | {
-    f"console.review.{name}" for name in ("disputes", "audit", "find", "task", "decide", "undo")
+    f"console.review.{name}" for name in ("disputes", "doubts", "audit", "find", "task", "decide", "undo")
 }
 
 
